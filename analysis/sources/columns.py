@@ -128,11 +128,17 @@ def guess_target(numeric: Sequence[str], units: Mapping[str, str]) -> str:
     raise PowerstudyError(f"{cause}.\nName one with --target: {list_columns(candidates or numeric)}.")
 
 
-def guess_group(table: pd.DataFrame, text: Sequence[str]) -> str:
-    def bare(column: str) -> str:
-        return "".join(words(column)).removesuffix("name")
+def _bare(column: str) -> str:
+    return "".join(words(column)).removesuffix("name")
 
-    named = [column for name in _GROUP_NAMES for column in table.columns if column and bare(column) == name]
+
+def names_families(column: str) -> bool:
+    """Whether its author has already said what belongs together."""
+    return _bare(column) in ("family", "group")
+
+
+def guess_group(table: pd.DataFrame, text: Sequence[str]) -> str:
+    named = [column for name in _GROUP_NAMES for column in table.columns if column and _bare(column) == name]
     repeating = [column for column in text if 1 < table[column].nunique() < len(table)]
     if named or len(repeating) == 1:
         return (named or repeating)[0]

@@ -1,28 +1,29 @@
 """Someone else's table as a problem."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import pandas as pd
 
 from powerstudy.analysis.features import Features
-from powerstudy.analysis.problem import MOST_COLUMNS, MOST_ROWS, Problem, check_size
+from powerstudy.analysis.problem import FEWEST_FAMILIES, MOST_COLUMNS, MOST_ROWS, Problem, check_size
 from powerstudy.analysis.sources.columns import (
     guess_group,
     guess_target,
     ignored_columns,
     list_columns,
+    names_families,
     require_column,
     units_of,
 )
 from powerstudy.analysis.sources.screening import screen
 from powerstudy.errors import PowerstudyError
+from powerstudy.kernel_names import family_name
 
 # Text with more values than this names rows, and does not describe them.
 _MOST_CATEGORIES = 12
 # Anything larger stands for "no value", and its square would overflow.
 _LARGEST_NUMBER = 1e100
-# `softmax[n=8]` and `softmax[n=64]` are one kernel, and holding them out apart would flatter every model.
-_AXES = r"\[\w+=.*\]\s*$"
 
 
 def table_problem(
@@ -45,20 +46,22 @@ def table_problem(
             "Name a column of numbers with --target: "
             f"{list_columns(list(numbers.columns)) or 'there is none'}."
         )
+    by_function = False
     if group:
         group = require_column(table, group, "--group")
     else:
         group = guess_group(table.drop(columns=[target, *reasons]), text)
-        if group in text:
-            table[group] = table[group].str.replace(_AXES, "", regex=True)
+        by_function = group in text and not names_families(group)
     if group == target:
         raise PowerstudyError(
             f"{target!r} is both the target and the group.\nName another column with --group."
         )
 
     rows = _rows(table, numbers[target], group)
-    check_size(name, rows, target, group)
     notes = [f"The target is “{target}”, and rows with the same “{group}” form a family."]
+    if by_function:
+        notes += _merge_by_function(name, rows, group)
+    check_size(name, rows, target, group)
     if len(rows) < len(table):
         notes.append(f"Rows left out for lack of a positive target or a group: {len(table) - len(rows)}.")
     reasons = {column: reason for column, reason in reasons.items() if column not in (target, group)}
@@ -91,7 +94,23 @@ def _rows(table: pd.DataFrame, measured: "pd.Series[float]", group: str) -> pd.D
     if "case" in table:
         labels = table["case"].astype(str).where(table["case"].notna(), labels)
     rows = pd.DataFrame({"case": labels, "family": families, "measured": measured, "scored": True})
-    return rows[(measured > 0) & (families != "")]
+    return rows[(measured > 0) & (families != "")].copy()
+
+
+def _merge_by_function(name: str, rows: pd.DataFrame, group: str) -> list[str]:
+    """Gives `rows` the families that `import` would, and says so if that joins any."""
+    spelled = rows["family"].nunique()
+    rows["family"] = rows["family"].map(cache(family_name))
+    merged = rows["family"].nunique()
+    if merged == spelled:
+        return []
+    fact = f"The {spelled} names in “{group}” are variants of {merged} function{'s' * (merged > 1)}"
+    if merged < FEWEST_FAMILIES <= spelled:
+        raise PowerstudyError(
+            f"{fact}, and {name} needs {FEWEST_FAMILIES} to hold out.\n"
+            "Add other kernels, or name that column with --group, which holds each name out apart."
+        )
+    return [f"{fact}, each of which is held out whole. With --group, names count as they are written."]
 
 
 def _check_shape(name: str, table: pd.DataFrame) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from powerstudy.importing.names import make_unique
 from powerstudy.importing.sources import Options, Source, choose_device
+from powerstudy.kernel_names import make_unique
 from powerstudy.readers.content import notify
 from powerstudy.traces import summarize, write_plot
 
@@ -17,8 +17,11 @@ _GAP_SHARE = 0.02
 
 def plot_logs(logs: Sequence[Source], out: Path | None, options: Options) -> pd.DataFrame:
     """A row per log and device, with `file` and `plot`. `out` is a folder, or one log's `.html` file."""
-    stems = make_unique((log.path.stem for log in logs), separator="-")
-    plots = [(out or Path()) / (stem + _PLOT_SUFFIX) for stem in stems]
+    folder = out or Path()
+    # These names are ours to choose, so a second import of a log, say with --interval, gets a free one.
+    taken = (path.name.removesuffix(_PLOT_SUFFIX) for path in folder.glob("*" + _PLOT_SUFFIX))
+    stems = make_unique((log.path.stem for log in logs), taken, "-")
+    plots = [folder / (stem + _PLOT_SUFFIX) for stem in stems]
     if out and out.suffix.lower() == ".html" and len(logs) == 1:
         plots = [out]
     summaries = []

@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from powerstudy.importing.averaging import SAME_TIME_RATIO, SHAPE_COLUMNS
-from powerstudy.importing.names import match_names
 from powerstudy.importing.sources import Unmatched
+from powerstudy.kernel_names import match_names
 
 Positions = NDArray[np.intp]
 _COLUMNS = ("kernel", "file", "time_s", "kernel_id", "launch_id", *SHAPE_COLUMNS)

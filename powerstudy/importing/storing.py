@@ -11,8 +11,8 @@ import pandas as pd
 from powerstudy.derivation import derive_metrics
 from powerstudy.errors import PowerstudyError
 from powerstudy.importing.averaging import metric_columns
-from powerstudy.importing.names import case_name, function_name, make_unique
 from powerstudy.importing.sources import Source
+from powerstudy.kernel_names import case_name, family_name, make_unique
 from powerstudy.metrics import COUNTER_METRICS, INSTANCE_SEPARATOR, LAUNCH_METRICS, find_metric
 from powerstudy.readers.content import notify
 from powerstudy.studies.store import TABLES, Rows, StudyWriter, read_tables
@@ -64,7 +64,7 @@ def store_cases(
     numbers = metric_columns(cases.join(counters[unknown].drop(columns=cases.columns, errors="ignore")))
     numbers = numbers.drop(columns=[*_RESERVED, *(set(POWER_COLUMNS) - {"time_s"})], errors="ignore")
     launch_columns = numbers.columns.intersection(["time_s", *(metric.name for metric in LAUNCH_METRICS)])
-    functions = cases["kernel"].map(cache(function_name))
+    functions = cases["kernel"].map(cache(family_name))
     families = cases["family"].astype("string").fillna(functions) if "family" in cases else functions
     facts = cases[["kernel", "origin"]].assign(family=families, role="application", axes="{}", status="ok")
     tables = {

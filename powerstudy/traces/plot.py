@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from powerstudy.errors import require_new_file
 from powerstudy.traces.summary import ordered_samples, summarize
 
 _MAX_POINTS = 12_000
@@ -89,10 +90,11 @@ def _chart_spec(points: pd.DataFrame, spans: pd.DataFrame, x_title: str) -> dict
 
 
 def write_plot(samples: pd.DataFrame, path: Path, title: str = "Power trace") -> None:
-    """Write one HTML file with the plot and the summary. A trace without times is drawn by sample number."""
+    """Write a new HTML file with the plot and the summary. A trace without times is drawn by sample."""
     import jinja2
     import vl_convert
 
+    require_new_file(path)
     known = ordered_samples(samples)
     has_phases = bool((known["phase"] != "").any())
     summaries = [summarize(known), *([summarize(known, by_phase=True)] if has_phases else [])]

@@ -43,6 +43,15 @@ def test_out_places_the_plot(cli, tmp_path, out, plot):
     assert (tmp_path / plot).is_file()
 
 
+def test_an_existing_plot_is_left_alone(cli, tmp_path):
+    (mine := tmp_path / "smi_dmon.power.html").write_text("mine")
+    outcome = cli("import", SAMPLES / "smi_dmon.txt", "--out", mine)
+    assert outcome.status == 2
+    assert "smi_dmon.power.html exists" in outcome.err
+    assert "plot: smi_dmon-2.power.html" in cli("import", SAMPLES / "smi_dmon.txt").out
+    assert mine.read_text() == "mine"
+
+
 def test_a_log_without_times_needs_its_interval_for_an_energy(cli, tmp_path):
     (tmp_path / "log").write_text("100.00 W\n200.00 W\n")
     outcome = cli("import", "log")

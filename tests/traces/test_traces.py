@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import vl_convert
 
+from powerstudy.errors import PowerstudyError
 from powerstudy.traces import summarize, write_plot
 
 
@@ -67,3 +68,10 @@ def test_the_chart_draws_and_users_text_stays_text(tmp_path, phases):
     drawing = vl_convert.vegalite_to_svg({**chart_of(tmp_path / "p.html"), "width": 500})
     assert "mark-line" in drawing
     assert ("train" in drawing) == bool(phases)
+
+
+def test_a_plot_replaces_no_file(tmp_path):
+    (mine := tmp_path / "p.html").write_text("mine")
+    with pytest.raises(PowerstudyError, match="exists"):
+        write_plot(pd.DataFrame({"elapsed_s": [0, 1], "power_w": [1, 2]}), mine)
+    assert mine.read_text() == "mine"

@@ -7,6 +7,7 @@ from pathlib import Path
 import jinja2
 import pandas as pd
 
+from powerstudy.errors import require_new_file
 from powerstudy.prediction.result import Prediction
 from powerstudy.prediction.views import tables
 
@@ -33,6 +34,7 @@ def write_page(predictions: Sequence[Prediction], path: Path) -> None:
             for each in predictions
         ],
     )
+    require_new_file(path)
     path.write_text(page, encoding="utf-8")
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from powerstudy.importing.names import function_name, make_unique, match_names
+from powerstudy.kernel_names import function_name, make_unique, match_names
 
 IN_TRACE = (
     "void at::native::elementwise_kernel<128, 2, at::native::gpu_kernel_impl_nocast<at::native::"

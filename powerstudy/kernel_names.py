@@ -51,6 +51,11 @@ def function_name(kernel: str) -> str:
     return wrapped[1] if wrapped else re.split(r"[<(\[]", name)[0] or name
 
 
+def family_name(kernel: str) -> str:
+    """What is held out whole. `add<float>`, `add[n=8]` and `add#2` are one kernel, whose cases are alike."""
+    return function_name(re.sub(r"(?<=\S)#\d+\s*$", "", kernel))
+
+
 def case_name(kernel: str) -> str:
     name = instance_name(kernel)
     return name if len(name) <= _MAX_CASE_LENGTH else function_name(kernel)
