@@ -6,6 +6,7 @@ names, so replaying a line twice does no harm, and a crash at any point loses on
 
 import json
 import os
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -68,6 +69,8 @@ class StudyWriter:
         self.folder = folder
         self.info: dict[str, Any] = {}
         self._lock = filelock.FileLock(folder / _LOCK_FILE, timeout=0)
+        self._appending = threading.Lock()
+        self._journal_bytes = 0
 
     def __enter__(self) -> Self:
         check_study_folder(self.folder)
@@ -109,10 +112,13 @@ class StudyWriter:
         if not self.info:
             self.update_info()
         line = json.dumps(tables_by_case, default=lambda numpy_value: numpy_value.tolist())
-        with (self.folder / _JOURNAL_FILE).open("a") as journal:
-            journal.write(line + "\n")
+        with self._appending, (self.folder / _JOURNAL_FILE).open("ab") as journal:
+            # A write that met a full disk has left half a line, which would spoil this one.
+            journal.truncate(self._journal_bytes)
+            written_bytes = journal.write(line.encode() + b"\n")
             journal.flush()
             os.fsync(journal.fileno())
+            self._journal_bytes += written_bytes
 
     def _compact(self) -> None:
         journal = self.folder / _JOURNAL_FILE
@@ -123,6 +129,7 @@ class StudyWriter:
             if len(table) or path.exists():
                 _replace(path, lambda partial: table.to_parquet(partial, compression="zstd", index=False))  # noqa: B023
         journal.unlink()
+        self._journal_bytes = 0
 
 
 def _replace(path: Path, write: Callable[[Path], object]) -> None:

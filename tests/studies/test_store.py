@@ -5,6 +5,7 @@ import pytest
 import powerstudy
 from powerstudy.errors import PowerstudyError
 from powerstudy.studies import StudyWriter
+from powerstudy.studies.store import read_tables
 
 
 def put(writer, case, power_w):
@@ -20,6 +21,15 @@ def test_a_journal_cut_at_any_byte_keeps_every_whole_case(tmp_path):
         for length in range(0, len(journal) + 1, 29):
             (tmp_path / "journal.jsonl").write_bytes(journal[:length])
             assert len(powerstudy.load(tmp_path).cases) == journal[:length].count(b"\n")
+
+
+def test_half_a_line_left_by_a_full_disk_does_not_spoil_the_next(tmp_path):
+    with StudyWriter(tmp_path) as writer:
+        writer.put("a", cases=[{"family": "f"}])
+        with (tmp_path / "journal.jsonl").open("a") as journal:
+            journal.write('{"b": {"cas')
+        writer.put("c", cases=[{"family": "f"}])
+    assert read_tables(tmp_path)["cases"]["case"].tolist() == ["a", "c"]
 
 
 def test_a_writer_goes_on_after_a_line_that_was_cut(tmp_path):
