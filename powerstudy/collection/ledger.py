@@ -52,6 +52,9 @@ class Ledger:
     def lacks_simulation(self, name: str) -> bool:
         return self.is_open(name) and name not in self._simulated and self.rows[name].get("launch_count") != 0
 
+    def reasons(self, status: str) -> dict[str, str]:
+        return {name: row["reason"] for name, row in self.rows.items() if row.get("status") == status}
+
     def save_references(self, board: str, rows: Rows) -> None:
         with self._lock:
             if board not in self.referenced_boards:

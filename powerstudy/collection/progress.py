@@ -10,8 +10,8 @@ _COST_S = {
     "compiling": 0.04,
     "measuring": 0.42,
     "listing launches": 0.03,
-    "counting": 0.5,
-    "simulating": 0.05,
+    "counting": 0.42,
+    "simulating": 0.03,
 }
 
 
@@ -42,4 +42,7 @@ class Progress:
             pace = (time.monotonic() - self._started_s + 20) / (done_s + 20)
             share = done_s / total_s if total_s else 1.0
             remaining_s = max(total_s - done_s, 0) * pace
+            # These two run side by side, and counting ends last.
+            if stage == "simulating" and round(self._done["counting"]) < self._totals["counting"]:
+                stage = "counting"
             self._show(Status(stage, round(self._done[stage]), self._totals[stage], share, remaining_s))

@@ -7,10 +7,14 @@ from powerstudy.metrics import COUNTER_METRICS, DETAIL_METRICS
 
 RUN_COUNT = 2
 # Between passes ncu restores memory, which spoils the caches. So what depends on them gets a run of one pass.
+# These fit in one on every architecture from Turing to Blackwell; `l1_to_l2_bytes` would not.
 _WITH_WARM_CACHES = (
     "dram_read_bytes",
     "dram_write_bytes",
     "l2_sectors",
+    "l2_requests",
+    "l2_fabric_sectors",
+    "l2_to_l1_bytes",
     "sm_active_cycles",
     "sm_elapsed_cycles",
 )

@@ -49,62 +49,64 @@ class Job:
 
 
 def simulate_study(
-    folder: Path,
-    *,
-    cases: Collection[str] | None = None,
-    jobs: int | None = None,
-    advance: Callable[[float], None] | None = None,
+    folder: Path, *, jobs: int | None = None, advance: Callable[[float], None] | None = None
 ) -> dict[str, str]:
-    """Simulates those of the measured cases, or all, and gives the reason for each that could not be.
+    """Simulates every measured case, and gives the reason for each that could not be."""
+    with StudyWriter(load(folder).path) as writer:
+        return simulate_cases(writer, None, jobs or affordable_jobs(), advance)
 
-    All are simulated anyway if that changes the constants. `advance` hears of each case.
-    """
-    folder = load(folder).path
-    with StudyWriter(folder) as writer:
-        study = load(folder)
-        unfitted, waiting = gpu_of(folder, study.info, {}), _jobs_of(study)
-        _require_same_triton(study)
-        named = [job for job in waiting if cases is None or job.case in cases]
-        calibrating = [job for job in waiting if job.calibrates]
-        if not calibrating or (SIMULATOR in study.info and not any(job.calibrates for job in named)):
-            waiting, calibrating = named, []
-        reasons: dict[str, str] = {}
-        with _processes(min(jobs or _affordable_jobs(), len(waiting)), folder) as pool:
 
-            def results(
-                task: Callable[[Job, Gpu], Result], todo: list[Job], gpu: Gpu
-            ) -> Iterator[tuple[Job, Result]]:
-                futures = {pool.submit(task, job, gpu): job for job in todo}
-                for future in as_completed(futures):
-                    if advance:
-                        advance(len(named) / len(waiting))
-                    yield futures[future], future.result()
+def simulate_cases(
+    writer: StudyWriter, cases: Collection[str] | None, jobs: int, advance: Callable[[float], None] | None
+) -> dict[str, str]:
+    """All are simulated anyway if `cases` change the constants. `advance` hears of each case."""
+    folder = writer.folder
+    study = load(folder)
+    unfitted, waiting = gpu_of(folder, study.info, {}), _jobs_of(study)
+    _require_same_triton(study)
+    named = [job for job in waiting if cases is None or job.case in cases]
+    calibrating = [job for job in waiting if job.calibrates]
+    if not calibrating or (SIMULATOR in study.info and not any(job.calibrates for job in named)):
+        waiting, calibrating = named, []
+    reasons: dict[str, str] = {}
+    with _processes(min(jobs, len(waiting)), folder) as pool:
 
-            profiled = list(results(_profile, calibrating, unfitted))
-            timed = [
-                Timed(launches, job.time_s, job.clock_hz)
-                for job, launches in sorted(profiled, key=lambda pair: pair[0].case)
-                if not isinstance(launches, str)
-            ]
-            if timed:
-                fitted = {
-                    "calibration_cases": len(timed),
-                    "constants": fit_constants(unfitted, timed, pool.map),
-                }
-                writer.update_info(**{SIMULATOR: fitted})
-            gpu = gpu_of(folder, writer.info, fitted_constants(folder, writer.info))
-            for job, rows in chain(
-                ((job, _rows(launches, job, gpu)) for job, launches in profiled),
-                results(_simulate, [job for job in waiting if job not in calibrating], gpu),
-            ):
-                if isinstance(rows, str):
-                    reasons[job.case] = rows
-                writer.put(job.case, simulated=[] if isinstance(rows, str) else rows)
+        def results(
+            task: Callable[[Job, Gpu], Result], todo: list[Job], gpu: Gpu
+        ) -> Iterator[tuple[Job, Result]]:
+            futures = {pool.submit(task, job, gpu): job for job in todo}
+            for future in as_completed(futures):
+                if advance:
+                    advance(len(named) / len(waiting))
+                yield futures[future], future.result()
+
+        profiled = list(results(_profile, calibrating, unfitted))
+        timed = [
+            Timed(launches, job.time_s, job.clock_hz)
+            for job, launches in sorted(profiled, key=lambda pair: pair[0].case)
+            if not isinstance(launches, str)
+        ]
+        if timed:
+            fitted = {
+                "calibration_cases": len(timed),
+                "constants": fit_constants(unfitted, timed, pool.map),
+            }
+            writer.update_info(**{SIMULATOR: fitted})
+        gpu = gpu_of(folder, writer.info, fitted_constants(folder, writer.info))
+        for job, rows in chain(
+            ((job, _rows(launches, job, gpu)) for job, launches in profiled),
+            results(_simulate, [job for job in waiting if job not in calibrating], gpu),
+        ):
+            if isinstance(rows, str):
+                reasons[job.case] = rows
+            writer.put(job.case, simulated=[] if isinstance(rows, str) else rows)
     return dict(sorted(reasons.items()))
 
 
-def _affordable_jobs() -> int:
-    return int(min(len(os.sched_getaffinity(0)), psutil.virtual_memory().available // _WORKER_BYTES))
+def affordable_jobs(busy_cores: int = 0) -> int:
+    return int(
+        min(len(os.sched_getaffinity(0)) - busy_cores, psutil.virtual_memory().available // _WORKER_BYTES)
+    )
 
 
 @contextmanager

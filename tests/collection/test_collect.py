@@ -121,14 +121,16 @@ def test_measures_counts_and_then_has_nothing_to_do(study, loads, cli):
 def test_a_plain_script_gets_simulator_columns_where_a_case_can_be_modelled(study, tmp_path):
     (tmp_path / "fills.py").write_text(HEADER + TRITON)
     (tmp_path / "script.py").write_text(
-        "import powerstudy\nprint(*powerstudy.collect(['fills.py'], out='study', counters=False).unsimulated)"
+        "import powerstudy\nprint(*powerstudy.collect(['fills.py'], out='study').unsimulated)"
     )
     printed = subprocess.run(
         [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True
     ).stdout
     assert printed == "filling[library=torch]\n"
-    sectors = powerstudy.load(study).cases["sim_global_store_sectors"]
-    assert sectors.tolist() == approx([float("nan"), 2**16 * 4 / 32], nan_ok=True)
+    cases = powerstudy.load(study).cases
+    assert cases["sim_global_store_sectors"].tolist() == approx([float("nan"), 2**16 * 4 / 32], nan_ok=True)
+    # ncu's results were saved at the same time.
+    assert cases["warp_instructions"].notna().all()
 
 
 def test_without_permission_it_keeps_the_rest_and_adds_counters_later(study, loads, monkeypatch):

@@ -6,6 +6,7 @@ import triton
 from powerstudy import PowerstudyError, load, simulate
 from powerstudy.collection.plan import describe_case
 from powerstudy.simulation import simulate_study
+from powerstudy.simulation.refresh import simulate_cases
 from powerstudy.studies import StudyWriter
 from powerstudy.workloads.discovery import find_workloads
 from tests.simulator.kernels import MB, copy, meta
@@ -77,7 +78,8 @@ def test_named_cases_are_simulated_with_the_constants_that_the_study_has(tmp_pat
         row = load(folder).tables["cases"].query("case == 'library'").to_dict("records")[0]
         writer.put("library", cases=[{**row, "fingerprint": "other"}])
 
-    reasons = simulate_study(folder, cases=["chains", "library"], jobs=1, advance=heard.append)
+    with StudyWriter(folder) as writer:
+        reasons = simulate_cases(writer, ["chains", "library"], 1, heard.append)
 
     assert "has changed" in reasons["library"]
     assert load(folder).tables["simulated"]["time_s"].tolist() == [pytest.approx(0.5, rel=0.01)]
