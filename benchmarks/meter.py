@@ -25,6 +25,7 @@ from meter_peers import KernelTuner, Zeus
 import powerstudy
 from powerstudy.measurement.loads import GraphLoad, prepare_load
 from powerstudy.measurement.polling import Poller
+from powerstudy.sensors.sources import SampleBuffer
 from powerstudy.sensors.visibility import select_devices
 from powerstudy.traces import summarize
 from powerstudy.workloads.discovery import suite
@@ -33,7 +34,7 @@ SEED = 0
 FREE_KERNELS, LIMITED_KERNELS, REPEATED_KERNELS = 16, 4, 10
 WARM_UP_S, SUSTAINED_S = 2.0, 4.0
 PEER_WINDOWS_S = (0.25, 1.0)
-HOST_BOUND_PAIRS, HOST_BOUND_CALLS = 8, 100_000
+HOST_BOUND_PAIRS, HOST_BOUND_CALLS = 16, 60_000
 
 GPU = select_devices(0)[0][1]
 
@@ -71,14 +72,18 @@ def choose_kernels(study: str) -> list[Kernel]:
     return [Kernel(by_name[name]) for name in names]
 
 
-def sustained(kernel: Kernel) -> dict[str, float]:
+def sustained(kernel: Kernel) -> dict[str, Any]:
     """From the energy counter, between two of its steps, so that it shares no sensor path with `measure`."""
     steps: list[tuple[float, float]] = []
+    # Saved only, so that an error can be traced to the sensor or to the load's settling.
+    source = SampleBuffer(GPU)
+    samples = source.read()
 
     def poll() -> None:
         energy_j = GPU.energy_counter_j() or math.nan
         if not steps or energy_j != steps[-1][1]:
             steps.append((time.monotonic(), energy_j))
+            samples.extend(source.read())
 
     started_s, ends_s = time.monotonic(), []
     with Poller(poll, 0.002):
@@ -89,7 +94,12 @@ def sustained(kernel: Kernel) -> dict[str, float]:
     kernel.load.drain()
     (first_s, first_j), *_, (last_s, last_j) = [step for step in steps if step[0] > started_s + WARM_UP_S]
     time_s = (ends_s[-1] - ends_s[0]) / (len(ends_s) - 1) / kernel.load.calls_per_batch
-    return {"power_w": (last_j - first_j) / (last_s - first_s), "time_s": time_s}
+    return {
+        "power_w": (last_j - first_j) / (last_s - first_s),
+        "time_s": time_s,
+        "samples": [(at_s - started_s, power_w) for at_s, power_w in samples],
+        "counter_steps": [(at_s - started_s, energy_j) for at_s, energy_j in steps],
+    }
 
 
 def ours(kernel: Kernel) -> dict[str, Any]:

@@ -5,6 +5,8 @@ import time
 
 import pytest
 import torch
+import triton
+import triton.language as tl
 from pytest import approx
 
 import powerstudy
@@ -40,6 +42,12 @@ def corrupting(device):
     x = torch.zeros(1, device=device)
     return lambda: wild[(1,)](x)
 """
+
+
+@triton.jit
+def doubling(x, y, n, BLOCK: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y + offsets, 2 * tl.load(x + offsets, offsets < n), offsets < n)
 
 
 def test_measures_a_streaming_kernel():
@@ -90,3 +98,26 @@ def test_counters_cover_exactly_one_call(tmp_path):
     # Each warp exits once, so ncu saw the config that torch.profiler saw.
     assert cases.loc["tuned", "opcode_exit"] == cases.loc["tuned", "thread_count"] / 32
     assert len(counters["training"]) == cases.loc["training", "launch_count"] == 2
+
+
+def test_simulating_cuda_tensors_leaves_them_and_triton_as_they_were():
+    x, y = torch.randn(2**20, device="cuda"), torch.zeros(2**20, device="cuda")
+
+    def launch():
+        doubling[(2**10,)](x, y, len(x), 2**10)
+
+    assert powerstudy.simulate(launch)["global_load_sectors"].item() == x.nbytes / 32
+    assert not y.any()
+    launch()
+    assert torch.equal(y, 2 * x)
+
+
+def test_autotune_measures_few_configs_and_runs_the_winner():
+    x, y = torch.randn(2, 2**25, device="cuda")
+    configs = [triton.Config({"BLOCK": 2**k}, num_warps=warps) for k in range(7, 13) for warps in (2, 8)]
+    kernel = powerstudy.autotune(configs, ["n"], cache_results=False)(doubling)
+    kernel[lambda meta: (len(x) // meta["BLOCK"],)](x, y, len(x))
+    sweep = kernel.sweep
+    assert torch.equal(y, 2 * x)
+    assert 1 <= sweep["power_w"].count() <= 3
+    assert sweep.loc[sweep["chosen"], "energy_j"].item() == sweep["energy_j"].min()
