@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,8 @@ from powerstudy.metrics import (
     feature_set_of,
     find_metric,
 )
+
+_Columns = dict[str, np.ndarray]
 
 RATE_SUFFIX = "_per_s"
 TIME = "time_s"
@@ -54,22 +57,19 @@ def case_features(
 ) -> Features:
     """One feature set, without the simulator's prefix. With `rates`, each total is divided by the time."""
     hidden = {name.removesuffix(RATE_SUFFIX) for name in ignored}
-    totals = _known_metrics(cases.drop(columns=list(hidden), errors="ignore"), feature_set)
-    opcodes = [column for column in totals.columns if column.startswith(OPCODE_PREFIX)]
-    counted = totals[opcodes].notna().any(axis=1)
-    classes = {
-        name: totals[members].sum(axis=1).where(counted)
-        for name, members in opcodes_by_class(opcodes).items()
-        if opcodes
-    }
+    # Arrays by name: for one launch, pandas would take longer here than the whole model does.
+    index, totals = _known_metrics(cases, feature_set, hidden)
+    opcodes = {name: totals.pop(name) for name in list(totals) if name.startswith(OPCODE_PREFIX)}
     if rates:
         totals = _without_durations(totals)
-    totals = pd.concat([totals, pd.DataFrame(classes, totals.index)], axis=1)
-    totals = totals.drop(columns=[*opcodes, *(hidden - {TIME})], errors="ignore")
+    if opcodes:
+        none = np.where(np.isnan(list(opcodes.values())).all(axis=0), np.nan, 0.0)
+        for name, members in opcodes_by_class(opcodes).items():
+            totals[name] = none + np.nansum([opcodes[member] for member in members], axis=0)
     origin = " (simulated)" if feature_set == "simulator" else ""
 
     values, glossary = {}, {}
-    for column in totals.columns:
+    for column in (column for column in totals if column == TIME or column not in hidden):
         metric = _DERIVED_METRICS.get(column) or find_metric(column)
         assert metric is not None
         if rates and metric.kind == "total" and column not in _SIZES:
@@ -79,30 +79,31 @@ def case_features(
             values[column] = totals[column]
             glossary[column] = (metric.unit, metric.meaning + origin)
     return Features(
-        pd.DataFrame(values, totals.index),
+        pd.DataFrame(np.column_stack(list(values.values())), index, list(values)),
         pd.DataFrame.from_dict(glossary, orient="index", columns=["unit", "meaning"]),
     )
 
 
-def _without_durations(totals: pd.DataFrame) -> pd.DataFrame:
-    if {"sm_active_cycles", "sm_elapsed_cycles"} <= set(totals.columns):
+def _without_durations(totals: _Columns) -> _Columns:
+    kept = {name: values for name, values in totals.items() if name not in _DURATIONS}
+    if {"sm_active_cycles", "sm_elapsed_cycles"} <= set(totals):
         # A call without a kernel has no cycles.
-        share = totals["sm_active_cycles"] / totals["sm_elapsed_cycles"].clip(lower=1)
-        totals = totals.assign(**{_ACTIVE_SHARE: share})
-    return totals.drop(columns=_DURATIONS, errors="ignore")
+        kept[_ACTIVE_SHARE] = totals["sm_active_cycles"] / np.maximum(totals["sm_elapsed_cycles"], 1)
+    return kept
 
 
-def _known_metrics(cases: pd.DataFrame, feature_set: str) -> pd.DataFrame:
+def _known_metrics(
+    cases: pd.DataFrame, feature_set: str, hidden: Collection[str]
+) -> tuple["pd.Index[Any]", _Columns]:
     """The set's columns, for the cases that have a time and at least one metric that is the set's own."""
     readable, time_column = STUDY_FEATURE_SETS[feature_set]
-    columns = [c for c in map(str, cases.columns) if feature_set_of(c) in readable and c != time_column]
-    # From one array: pandas warns about a table that is in a hundred pieces, and is slow on it.
-    numbers = cases.reindex(columns=[*columns, time_column]).astype(float).to_numpy()
-    table = pd.DataFrame(np.where(np.isinf(numbers), np.nan, numbers), cases.index, [*columns, time_column])
+    set_of = {c: feature_set_of(c) for c in map(str, cases.columns.tolist()) if c not in hidden}
+    columns = [c for c, its_set in set_of.items() if its_set in readable and c != time_column]
+    numbers = cases.reindex(columns=[*columns, time_column]).to_numpy(float, na_value=np.nan)
+    numbers = np.where(np.isinf(numbers), np.nan, numbers)
     # Tensors are read without ncu too, so their statistics do not show that a case has counters.
     read_anyway = {metric.name for metric in DATA_METRICS}
-    own = [c for c in columns if feature_set_of(c) == feature_set and c not in read_anyway]
-    table = table[(table[time_column] > 0) & table[own].notna().any(axis=1)]
-    return table.rename(columns={time_column: TIME}).rename(
-        columns=lambda c: c.removeprefix(SIMULATED_PREFIX)
-    )
+    own = [n for n, c in enumerate(columns) if set_of[c] == feature_set and c not in read_anyway]
+    usable = (numbers[:, -1] > 0) & ~np.isnan(numbers[:, own]).all(axis=1) & (time_column in set_of)
+    names = [*(c.removeprefix(SIMULATED_PREFIX) for c in columns), TIME]
+    return cases.index[usable], dict(zip(names, numbers[usable].T, strict=True))

@@ -18,7 +18,12 @@ class Findings:
     problem: Problem
     folds: int
     tables: dict[str, pd.DataFrame]
-    summary: list[str]
+    # The sentences under each heading.
+    topics: dict[str, list[str]]
+
+    @property
+    def summary(self) -> list[str]:
+        return [sentence for sentences in self.topics.values() for sentence in sentences]
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         return self.tables[name]

@@ -1,6 +1,7 @@
 """What is to be predicted from what: the one form that studies and outside tables both take."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,7 @@ class Problem:
         """The target, as a sentence names it."""
         return self.target.split("_")[0] if self.is_study else self.target
 
-    @property
+    @cached_property
     def log_scale(self) -> bool:
         low, high = self.rows["measured"].quantile([0.01, 0.99])
         return bool(high > _WIDE_SPAN * low) or (self.is_study and self.target == "energy_j")

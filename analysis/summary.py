@@ -20,14 +20,23 @@ FEATURE_TITLES = {
     "table": "the table's columns",
 }
 _NAMED_METRICS = 3
+_FEWEST_IN_TENTH = 10
+_CLEAR_BIAS_PCT = 3
 
 
-def summarise(problem: Problem, tables: Tables) -> list[str]:
-    writers = (
-        *(_accuracy, _availability, _forest_or_regression, _flattery),
-        *(_drivers, _components, _experiments, _comparison),
-    )
-    return [sentence for write in writers for sentence in write(problem, tables)]
+def summarise(problem: Problem, tables: Tables) -> dict[str, list[str]]:
+    """The sentences under each heading."""
+    writers = {
+        "Accuracy": (_accuracy, _availability),
+        "Forest against regression": (_forest_or_regression, _shrinkage, _correction, _flattery),
+        f"What sets {problem.quantity}": (_span, _drivers, _components, _experiments),
+        "Other studies": (_comparison,),
+    }
+    topics = {
+        heading: [sentence for write in each for sentence in write(problem, tables)]
+        for heading, each in writers.items()
+    }
+    return {heading: sentences for heading, sentences in topics.items() if sentences}
 
 
 def _score(tables: Tables, features: str, model: str) -> "pd.Series[float]":
@@ -52,35 +61,39 @@ def _accuracy(problem: Problem, tables: Tables) -> Iterator[str]:
             f"({mean['mape_pct']:.1f}% error) is beyond chance."
         )
     if model != "mean":
+        title = MODEL_TITLES[model] + " of an energy model and a forest" * (model == "hybrid")
+        sees_data = problem.is_study and "data_toggle_share" in problem.features[main].values
+        inputs = FEATURE_TITLES[main] + " and the tensors' bits" * sees_data
         yield (
-            f"With each of {score['families']} families held out ({score['cases']:,} cases), "
-            f"{problem.quantity} is predicted from "
-            f"{FEATURE_TITLES[main]} by {MODEL_TITLES[model]} with a mean error of {score['mape_pct']:.1f}% "
-            f"({CONFIDENCE_PCT}% interval {score['mape_low_pct']:.1f} to {score['mape_high_pct']:.1f}), "
-            f"against {mean['mape_pct']:.1f}% for always predicting the mean. Nine cases in ten are within "
-            f"{score['p90_pct']:.1f}%."
+            f"On families that it never saw, {title} predicts {problem.quantity} from {inputs} "
+            f"with a mean error of {score['mape_pct']:.1f}% ({CONFIDENCE_PCT}% interval "
+            f"{score['mape_low_pct']:.1f} to {score['mape_high_pct']:.1f}; {score['cases']:,} cases in "
+            f"{score['families']} families). Always predicting the mean gives {mean['mape_pct']:.1f}%."
         )
-    if model == "hybrid":
-        reserved = score.get("reserved_pct", np.nan)
-        yield (
-            f"Its 90% prediction interval is ±{score['half_width_pct']:.1f}% on average, and holds "
-            f"{score['coverage_pct']:.0f}% of the held-out cases."
-        ) + ("" if np.isnan(reserved) else f" On the reserved families its error is {reserved:.1f}%.")
+        spread = f"Nine cases in ten are within {score['p90_pct']:.1f}%."
+        if model == "hybrid":
+            spread += (
+                f" The 90% prediction interval is ±{score['half_width_pct']:.1f}% on average, and holds "
+                f"{score['coverage_pct']:.0f}% of the cases."
+            )
+        if not np.isnan(reserved := score.get("reserved_pct", np.nan)):
+            spread += f" On the reserved families, kept out of its design, the error is {reserved:.1f}%."
+        yield spread
     for features in others:
-        nothing_measured = ", with nothing measured on a GPU," if features == "simulator" else " alone"
+        how = ", without running the kernel," if features == "simulator" else " alone,"
         other = _score(tables, features, model)
         yield (
-            f"From {FEATURE_TITLES[features]}{nothing_measured} the hybrid's error is "
+            f"From {FEATURE_TITLES[features]}{how} the hybrid's error is "
             f"{other['mape_pct']:.1f}% ({other['cases']:,} cases in {other['families']} families)."
         )
 
 
 def _availability(problem: Problem, tables: Tables) -> Iterator[str]:
     if any(len(features.values) < len(problem.rows) for features in problem.features.values()):
-        counts = [f"{FEATURE_TITLES[name]} for {problem.cases_with(name)}" for name in problem.features]
+        counts = [f"{len(each.values):,} have {FEATURE_TITLES[n]}" for n, each in problem.features.items()]
         yield (
-            f"The study has {_listed(counts)}. Each model is trained and scored only on cases that have its "
-            "metrics, so errors on different metrics are not over the same cases."
+            f"Of the {len(problem.rows):,} cases, {_listed(counts)}, so errors on different metrics are not "
+            "over the same cases."
         )
 
 
@@ -97,6 +110,29 @@ def _forest_or_regression(problem: Problem, tables: Tables) -> Iterator[str]:
         )
 
 
+def _shrinkage(problem: Problem, tables: Tables) -> Iterator[str]:
+    cases = held_out(tables["predictions"], problem.main_features, "forest").sort_values("measured")
+    tenth = len(cases) // 10
+    if tenth >= _FEWEST_IN_TENTH:
+        lowest_pct, highest_pct = (part(tenth)["error_pct"].median() for part in (cases.head, cases.tail))
+        if lowest_pct > _CLEAR_BIAS_PCT and highest_pct < -_CLEAR_BIAS_PCT:
+            yield (
+                "A forest averages the cases that it knows, which pulls it toward the middle: at the median "
+                f"it puts the lowest tenth of the cases {lowest_pct:.0f}% too high, and the highest tenth "
+                f"{-highest_pct:.0f}% too low."
+            )
+
+
+def _correction(problem: Problem, tables: Tables) -> Iterator[str]:
+    if problem.is_study and (main := problem.main_features) != "launch":
+        estimate, low, high = _difference(tables, main, "hybrid", "analytic")
+        yield (
+            f"The energy model alone has an error of {_score(tables, main, 'analytic')['mape_pct']:.1f}% on "
+            f"{FEATURE_TITLES[main]}. Correcting it with a forest changes that by {estimate:+.1f} points "
+            f"({low:+.1f} to {high:+.1f}){', which may be chance' * bool(low <= 0 <= high)}."
+        )
+
+
 def _flattery(problem: Problem, tables: Tables) -> Iterator[str]:
     scores = tables["scores"]
     forest = scores[(scores["model"] == "forest") & (scores["features"] == problem.main_features)]
@@ -108,18 +144,27 @@ def _flattery(problem: Problem, tables: Tables) -> Iterator[str]:
         )
 
 
+def _span(problem: Problem, tables: Tables) -> Iterator[str]:
+    if problem.is_study:
+        power_w, limited = problem.cases["power_w"], int(problem.rows["at_limit"].sum())
+        yield f"Measured power runs from {power_w.min():.0f} to {power_w.max():.0f} W." + (
+            f" The power limit holds {limited:,} of the {len(power_w):,} cases down." * bool(limited)
+        )
+
+
 def _drivers(problem: Problem, tables: Tables) -> Iterator[str]:
     metrics, clusters = (
         tables[name][tables[name]["features"] == problem.main_features]
         for name in ("metrics", "cluster_importance")
     )
     leading = clusters[clusters["importance_low_pct"] > 0].head(_NAMED_METRICS)
-    named = [
-        f"{cluster.leader}{' with its cluster' * bool(cluster.size != 1)} (+{cluster.importance_pct:.1f})"
-        for cluster in leading.itertuples()
-    ]
+    named = [f"{cluster.leader} (+{cluster.importance_pct:.1f})" for cluster in leading.itertuples()]
     if named:
-        yield f"The forest leans most on {_listed(named)}, in points of error added when they are shuffled."
+        together = ", together with any metrics that move with it" * bool((leading["size"] > 1).any())
+        yield (
+            f"The forest leans most on {_listed(named)}. Those are the points of error that it gains when "
+            f"one is shuffled{together}."
+        )
     if metrics["spearman"].notna().any():
         closest = metrics.iloc[metrics["spearman"].abs().argmax()]
         yield (
@@ -134,12 +179,15 @@ def _components(problem: Problem, tables: Tables) -> Iterator[str]:
         table = tables["components"]
         watts = table.loc[table["scored"], list(COMPONENTS)].mean().sort_values(ascending=False)
         shares = [f"{name} ({share:.0%})" for name, share in (watts / watts.sum()).items() if share >= 0.005]
-        yield f"By the model, the {watts.sum():.0f} W of the average family divide into {_listed(shares)}."
+        yield (
+            f"By the hybrid's estimate, the {watts.sum():.0f} W of the average scored family divide into "
+            f"{_listed(shares)}."
+        )
     if "efficiency" in tables:
         best = tables["efficiency"].iloc[0]
         yield (
-            f"The most efficient case on ordinary data, {best['case']}, does {best['gflop_per_j']:,.1f} "
-            "GFLOP per joule."
+            f"The most efficient case on ordinary data, {best['case']}, does "
+            f"{float(format(best['gflop_per_j'], '.3g')):,g} GFLOP per joule."
         )
 
 
@@ -156,8 +204,8 @@ def _experiments(problem: Problem, tables: Tables) -> Iterator[str]:
         efficiency = tables["matmul"].pivot_table("gflop_per_j", "setting", "kernel")
         ratio = (efficiency["cuBLAS"] / efficiency["Triton"]).median()
         yield (
-            f"At the median of {len(efficiency)} products, the Triton matmul takes {ratio:.2f} times the "
-            "energy that cuBLAS takes."
+            f"At the median of {len(efficiency)} products, the suite's Triton matmul takes {ratio:.2f} "
+            "times the energy that cuBLAS takes."
         )
 
 

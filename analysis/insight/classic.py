@@ -1,6 +1,7 @@
 """The classic power experiments: cases that differ in one setting, side by side."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,7 @@ def classic_tables(problem: Problem) -> dict[str, pd.DataFrame]:
     classic = cases[problem.cases["role"] == "classic"]
     sweeps = _sweeps(classic)
     return {
-        "classic": _labelled(classic),
+        "classic": _in_natural_order(_labelled(classic)),
         "sweeps": sweeps,
         "sm_power": _sm_power(sweeps, problem.gpu.get("sm_count") or np.inf),
         "data_values": _data_values(cases),
@@ -56,6 +57,13 @@ def _setting(axes: dict[str, object], *without: str) -> str:
 def _labelled(cases: pd.DataFrame, *without: str) -> pd.DataFrame:
     settings = [_setting(axes, *without) for axes in cases["axes"]]
     return cases.assign(axes=settings).rename(columns={"axes": "setting"}).reset_index(drop=True)
+
+
+def _in_natural_order(cases: pd.DataFrame) -> pd.DataFrame:
+    """`stride=2` comes before `stride=16`."""
+    names = map(" ".join, zip(cases["workload"], cases["setting"], strict=True))
+    padded = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name) for name in names]
+    return cases.iloc[np.argsort(padded, kind="stable")].reset_index(drop=True)
 
 
 def _axis(cases: pd.DataFrame, name: str, default: object = None) -> np.ndarray:

@@ -40,7 +40,17 @@ def quantity(
     field: str, title: str | None, *, log: bool = False, zero: bool = False, si: bool = False
 ) -> Spec:
     scale = {"type": "log", "nice": False, "padding": 8} if log else {"zero": zero}
-    axis = {"format": "~s"} if si else {"tickCount": 4, "format": ",~r"} if log else {}
+    prefixed = {"labelExpr": "datum.value ? format(datum.value, '~s') : '0'"}
+    # On a log scale, `format` also chooses which ticks get a label.
+    axis = (
+        {"format": "~s"}
+        if si and log
+        else prefixed
+        if si
+        else {"tickCount": 4, "format": ",~r"}
+        if log
+        else {}
+    )
     return {"field": field, "type": "quantitative", "title": title, "scale": scale, "axis": axis}
 
 
@@ -110,15 +120,25 @@ def lines(frame: pd.DataFrame, x: Spec, y: Spec, series: str) -> Spec:
 
 
 def ranking(
-    frame: pd.DataFrame, label: str, x: Spec, series: str | None = None, mark: str = "circle"
+    frame: pd.DataFrame,
+    label: str,
+    x: Spec,
+    series: str | None = None,
+    mark: str = "circle",
+    apart: bool = False,
 ) -> Spec:
-    """A row per label, with a dot or a bar for each series, and whiskers if `x` has an interval."""
+    """A row per label, with a dot or a bar for each series, and whiskers if `x` has an interval.
+
+    With `apart`, each series has a height of its own within the row, so that no dot hides another.
+    """
     encoding = {
         "y": category(label, axis={"ticks": False, "grid": mark == "circle", "labelPadding": 6}),
         "x": x,
     }
     if series:
-        encoding["color"] = category(series)
+        encoding |= dict.fromkeys(["color", "yOffset"] if apart else ["color"], category(series))
+    if apart:
+        encoding["y"]["scale"] = {"paddingInner": 0.45}
     low, high = interval_columns(x["field"])
     whiskers = encoding | {"x": x | {"field": low}, "x2": {"field": high}}
     if mark == "bar":
@@ -126,9 +146,9 @@ def ranking(
         order = {"order": {"field": "order"}} if "order" in frame else {}
         marks = layer(frame, mark, encoding | order)
     else:
-        marks = layer(frame, mark, encoding, size=60, opacity=0.9)
+        marks = layer(frame, mark, encoding, size=40 if apart else 60, opacity=0.9)
     intervals = [layer(frame, "rule", whiskers, hover=False, strokeWidth=1.5)] if low in frame else []
-    return chart(*intervals, marks, height=_ROW_PX * frame[label].nunique() + 8)
+    return chart(*intervals, marks, height=(_ROW_PX + 8 * apart) * frame[label].nunique() + 8)
 
 
 def heat_map(frame: pd.DataFrame, x: Spec, y: Spec, color: Mapping[str, Any], **size: Any) -> Spec:

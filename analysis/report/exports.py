@@ -17,13 +17,13 @@ _WIDTH_PX, _SMALL_WIDTH_PX = 520, 300
 _AT_TOP_LEVEL = ("scores", "predictions")
 
 
-def figure_files(figures: Sequence[Figure]) -> dict[str, bytes]:
-    files = {}
-    for figure in figures:
-        svg = vl_convert.vegalite_to_svg(_standalone(figure), allowed_base_urls=[])
-        files[f"figures/{figure.name}.svg"] = svg.encode()
-        files[f"figures/{figure.name}.pdf"] = vl_convert.svg_to_pdf(svg)
-    return files
+def figure_paths(figure: Figure) -> list[str]:
+    return [f"figures/{figure.name}.{suffix}" for suffix in ("svg", "pdf")]
+
+
+def figure_files(figure: Figure) -> dict[str, bytes]:
+    svg = vl_convert.vegalite_to_svg(_standalone(figure), allowed_base_urls=[])
+    return dict(zip(figure_paths(figure), (svg.encode(), vl_convert.svg_to_pdf(svg)), strict=True))
 
 
 def table_files(findings: Findings, shown: Sequence[Table]) -> dict[str, bytes]:

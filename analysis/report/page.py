@@ -27,7 +27,7 @@ def render_page(findings: Findings, sections: Sequence[Section], files: Collecti
     environment.policies["json.dumps_kwargs"] = _COMPACT
     return environment.get_template("page.html.j2").render(
         problem=findings.problem,
-        summary=findings.summary,
+        topics=findings.topics,
         sections=sections,
         files=files,
         charts=_charts([part for section in sections for part in section.walk() if isinstance(part, Figure)]),

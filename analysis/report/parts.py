@@ -10,6 +10,8 @@ import pandas as pd
 # Vega-Lite, with a DataFrame wherever data goes.
 Spec = dict[str, Any]
 
+_LEAST_P = 0.001
+
 
 @dataclass(frozen=True, eq=False)
 class Figure:
@@ -109,10 +111,15 @@ def format_number(value: float, column: str = "") -> str:
     """Three significant digits, but fixed decimals for percentages and correlations, so that they line up."""
     if isinstance(value, int):
         return f"{value:,}"
-    if abs(value) >= 1e6:
+    if column == "p_value" and value < _LEAST_P:
+        return f"<{_LEAST_P}"
+    if 1e6 <= abs(value) < 1e18:
+        thousands = int(np.log10(abs(float(f"{value:.3g}"))) // 3)
+        return f"{value / 1000**thousands:.3g}{' kMGTPE'[thousands]}"
+    if abs(value) >= 1e18:
         return f"{value:.3g}"
     if column in ("pearson", "spearman", "partial", "r2", "h", "importance_pct") or column.endswith("_ratio"):
         return f"{value:z.2f}"
     if column.endswith("_pct"):
         return f"{value:z,.1f}"
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:z,.0f}" if abs(value) >= 99.95 or not value else f"{value:#.3g}"

@@ -5,7 +5,7 @@ import pandas as pd
 from powerstudy.analysis.findings import Findings
 from powerstudy.analysis.models.catalogue import MODEL_TITLES
 from powerstudy.analysis.report import charts
-from powerstudy.analysis.report.parts import Figure, Part, Section, Table
+from powerstudy.analysis.report.parts import Cell, Facts, Figure, Part, Section, Table
 from powerstudy.analysis.summary import FEATURE_TITLES
 from powerstudy.analysis.validation.scoring import held_out, main_model
 
@@ -13,6 +13,12 @@ _MOST_FAMILIES_DRAWN = 90
 _MOST_FAMILIES_LISTED = 500
 _SPLIT_LABELS = {"grouped": "families held out", "shuffled": "shuffled folds"}
 _ERROR = "Mean error (%)"
+_MEANINGS = {
+    "mean": "always the training mean",
+    "extra_trees": "a forest with random splits",
+    "analytic": "the energy model: static power plus energy per event",
+    "hybrid": "the energy model, corrected by extra trees",
+}
 
 
 def models(findings: Findings) -> Section:
@@ -22,16 +28,17 @@ def models(findings: Findings) -> Section:
     grouped = grouped.join(shuffled.rename("shuffled_pct"), on=["features", "model"])
     parts: list[Part] = [
         "Every model predicts families that it never saw. Shuffled folds stand beside them, to show how much "
-        "easier it is to predict another case of a known kernel. "
-        + " ".join(
-            f"“{name}” is {MODEL_TITLES[name]}." for name in grouped["model"].unique() if "_log" in name
-        )
+        "easier it is to predict another case of a known kernel.",
+        Facts({name: Cell(_MEANINGS.get(name) or MODEL_TITLES[name]) for name in grouped["model"].unique()}),
     ]
+    # One scale for all, so that the feature sets can be compared by eye.
+    x = charts.quantity("mape_pct", _ERROR, zero=True)
+    x["scale"] = {"domain": [0, float(max(grouped["mape_high_pct"].max(), shuffled.max()))], "nice": True}
     for features, table in scores.groupby("features", sort=False):
         frame = table[["model", "split", "mape_pct", "mape_low_pct", "mape_high_pct"]]
         frame = frame.assign(split=frame["split"].map(_SPLIT_LABELS))
         frame.loc[table["split"] == "shuffled", ["mape_low_pct", "mape_high_pct"]] = None
-        spec = charts.ranking(frame, "model", charts.quantity("mape_pct", _ERROR, zero=True), "split")
+        spec = charts.ranking(frame, "model", x, "split", apart=True)
         caption = (
             f"Error on {FEATURE_TITLES[str(features)]}, over {table['cases'].iloc[0]:,} scored cases, with "
             "95% intervals over families."
@@ -44,18 +51,26 @@ def models(findings: Findings) -> Section:
         "shuffled_pct": "Shuffled",
         "out_of_bag_pct": "Out of bag",
         "median_pct": "Median",
-        "p90_pct": "90th percentile",
+        "p90_pct": "90th centile",
         "below_limit_pct": "Below the limit",
         "at_limit_pct": "At the limit",
         "above_idle_pct": "Above idle",
-        "reserved_pct": "Reserved families",
+        "reserved_pct": "Reserved",
         "coverage_pct": "In 90% interval",
         "r2": "R²",
     }
     caption = "Errors in percent, with families held out unless a column says otherwise."
+    if problem.is_study:
+        caption += (
+            " The limit is the power limit, and “above idle” is the error as a share of the part above idle."
+            + " Launch data counts no events, so the analytic model has next to nothing to add up."
+            * ("launch" in problem.features)
+        )
     parts.append(Table("scores", caption, grouped, columns))
     differences = findings.differences
     asked = differences["model"].isin(["forest", "hybrid"]) | (differences["versus"] == "forest")
+    if problem.is_study:
+        asked &= ~differences["versus"].isin(["mean", "tree"])
     parts.append(
         Table(
             "differences",
@@ -123,10 +138,13 @@ def _families(findings: Findings, choices: list[tuple[str, str]]) -> list[Part]:
     spec = charts.ranking(frame, "family", charts.quantity("mape_pct", _ERROR, zero=True), "model")
     listed = first.assign(**{f"other{n}_pct": errors["mape_pct"] for n, (_, errors) in enumerate(others)})
     columns = {"family": "Family", "reserved": "Reserved", "cases": "Cases", "mape_pct": first_label}
-    columns |= {"bias_pct": "Its bias", "worst_pct": "Its worst"}
+    columns |= {"bias_pct": "Bias", "worst_pct": "Worst case"}
     columns |= {f"other{n}_pct": label for n, (label, _) in enumerate(others)}
     which = "each family" if len(shown) == len(first) else f"the {len(shown)} worst families"
-    caption = "Mean error by family, in percent. A positive bias means that predictions are too high."
+    caption = (
+        "Mean error by family, in percent. Bias and worst case are the first model's. A positive bias means "
+        "that it predicts too much."
+    )
     return [
         Figure("family_errors", f"Mean error of {which}, while it is held out.", spec),
         Table("family_errors", caption, listed.head(_MOST_FAMILIES_LISTED).reset_index(), columns),

@@ -1,10 +1,12 @@
 """The classic power experiments."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import pandas as pd
 
 from powerstudy.analysis.findings import Findings
+from powerstudy.analysis.insight.classic import USUAL_DATA
 from powerstudy.analysis.report import charts
 from powerstudy.analysis.report.parts import Figure, Part, Section, Table, format_number
 
@@ -18,44 +20,96 @@ _READINGS = {
     "energy_pj_per_byte": "Energy per useful byte (pJ)",
     "gflop_per_j": "Efficiency (GFLOP/J)",
 }
-# By workload: the title, what is swept, and the reading that is drawn beside power.
-_SWEEPS = {
-    "busy_sms": ("Busy SMs", "Busy SMs", None),
-    "coalescing": ("Coalescing", "Stride in elements", "energy_pj_per_byte"),
-    "bank_conflicts": ("Bank conflicts", "Stride in words", "energy_j"),
-    "taylor_series": ("Arithmetic intensity", "Terms of the series", "gflop_per_j"),
+_SHORTER = {
+    r"megabytes=([^,]+)": r"\1 MB",
+    ", memory=device": "",
+    "host_to_device": "upload",
+    "device_to_host": "download",
+    "device_to_device": "on the GPU",
+    r"\w+=": "",
 }
-# The title, the workloads, and the readings that are drawn.
+
+
+class _Sweep(NamedTuple):
+    title: str
+    about: str
+    swept: str
+    # The reading that is drawn beside power.
+    second: str | None
+
+
+_SWEEPS = {
+    "busy_sms": _Sweep(
+        "Busy SMs", "One block on each of some SMs, which computes or reads DRAM.", "Busy SMs", None
+    ),
+    "coalescing": _Sweep(
+        "Coalescing",
+        "The same copy, with neighbouring threads reading or writing a stride apart.",
+        "Stride in elements",
+        "energy_pj_per_byte",
+    ),
+    "bank_conflicts": _Sweep(
+        "Bank conflicts",
+        "Look-ups in a small table in shared or in global memory, with neighbouring threads a stride apart.",
+        "Stride in words",
+        "energy_j",
+    ),
+    "taylor_series": _Sweep(
+        "Arithmetic intensity",
+        "A series on each element: more terms turn a memory-bound kernel into a compute-bound one.",
+        "Terms of the series",
+        "gflop_per_j",
+    ),
+}
+# The title, what is done, the workloads, and the readings that are drawn.
 _COMPARISONS = {
-    "transfers": ("Transfers", ["transfers"], ["power_w", "energy_pj_per_byte"]),
-    "overlap": ("Overlapping a transfer with a kernel", ["transfer_overlap"], ["power_w", "energy_j"]),
-    "idle": ("Idle", ["idle", "device_query", "empty_launch"], ["power_w"]),
+    "transfers": (
+        "Transfers",
+        "Copies to, from and within the GPU. Energy includes idle power, so a slow copy pays for its time.",
+        ["transfers"],
+        ["power_w", "energy_pj_per_byte"],
+    ),
+    "overlap": (
+        "Overlapping a transfer with a kernel",
+        "An upload and a computation: each alone, one after the other, and both at once.",
+        ["transfer_overlap"],
+        ["power_w", "energy_j"],
+    ),
+    "idle": (
+        "Idle",
+        "A program holds the GPU, which keeps its clocks up, and runs nothing on it.",
+        ["idle", "device_query"],
+        ["power_w"],
+    ),
 }
 
 
 def section(findings: Findings) -> Section:
     parts: list[Part] = [
-        *(Section(name, title, _sweep(findings, name, *shown)) for name, (title, *shown) in _SWEEPS.items()),  # type: ignore[arg-type]
+        *(Section(name, sweep.title, _sweep(findings, name, sweep)) for name, sweep in _SWEEPS.items()),
         Section("data_values", "Data values", _data_values(findings)),
-        Section("matmul", "Triton's matmul against cuBLAS", _matmul(findings)),
+        Section("matmul", "The suite's Triton matmul against cuBLAS", _matmul(findings)),
     ]
     if "classic" in findings:
-        for name, (title, workloads, readings) in _COMPARISONS.items():
+        for name, (title, about, workloads, readings) in _COMPARISONS.items():
             cases = findings.classic[findings.classic["workload"].isin(workloads)]
-            parts.append(Section(name, title, _bars(name, cases, readings)))
+            parts.append(
+                Section(name, title, [about, *_bars(name, title, cases, readings)] if len(cases) else [])
+            )
         columns = {"workload": "Workload", "setting": "Setting"} | _READINGS
         table = Table("classic", "Every classic case, as measured.", findings.classic.head(500), columns)
         parts.append(Section("classic_cases", "All classic cases", [table]))
     return Section("classic", "Classic experiments", parts)
 
 
-def _sweep(findings: Findings, workload: str, swept: str, second: str | None) -> list[Part]:
+def _sweep(findings: Findings, workload: str, sweep: _Sweep) -> list[Part]:
+    _, about, swept, second = sweep
     if "sweeps" not in findings or (cases := findings.sweeps[findings.sweeps["workload"] == workload]).empty:
         return []
     x = charts.quantity("value", swept, log=second is not None, zero=True)
     if second:
         x["axis"] = {"values": sorted(set(cases["value"]))}
-    parts: list[Part] = [" ".join(_ends(cases, swept, second))]
+    parts: list[Part] = [" ".join([about, *_ends(cases, second)])]
     for reading in ("power_w", second):
         if reading and cases[reading].notna().any():
             y = charts.quantity(reading, _READINGS[reading], zero=True, si=reading == "energy_j")
@@ -70,47 +124,70 @@ def _sweep(findings: Findings, workload: str, swept: str, second: str | None) ->
     return parts
 
 
-def _ends(cases: pd.DataFrame, swept: str, second: str | None) -> Iterator[str]:
+def _ends(cases: pd.DataFrame, second: str | None) -> Iterator[str]:
     """Each curve's first and last point, and a peak of power between them, in words."""
     for series, curve in cases.groupby("series"):
         if len(curve) > 1:
+            first, last = curve["value"].iloc[[0, -1]]
             changes = [
-                f"{title[0].lower()}{title[1:]} from "
-                f"{' to '.join(map(format_number, curve[field].iloc[[0, -1]]))}"
-                for field, title in {"value": swept, **_READINGS}.items()
-                if field in ("value", "power_w", second) and curve[field].notna().all()
+                f"{name.lower()} from {' to '.join(map(format_number, curve[field].iloc[[0, -1]]))} {unit}"
+                for field in ("power_w", second)
+                if field and curve[field].notna().all()
+                for name, unit in [_READINGS[field].removesuffix(")").split(" (")]
             ]
-            yield f"For “{series}”, raising {changes[0]} takes {' and '.join(changes[1:])}."
+            yield f"For “{series}”, going from {first:,.0f} to {last:,.0f} takes {' and '.join(changes)}."
             peak_w, peak_at = curve[["power_w", "value"]].to_numpy()[curve["power_w"].argmax()]
             if peak_w > _CLEAR_PEAK * curve["power_w"].iloc[[0, -1]].max():
                 yield f"Power peaks between them, with {peak_w:,.0f} W at {peak_at:,.0f}."
 
 
-def _bars(name: str, cases: pd.DataFrame, readings: list[str]) -> list[Part]:
-    labels = (
-        cases["setting"]
-        .str.replace(r"megabytes=([^,]+)", r"\1 MB", regex=True)
-        .str.replace(r"\w+=", "", regex=True)
-    )
+def _bars(name: str, title: str, cases: pd.DataFrame, readings: list[str]) -> list[Part]:
+    labels = cases["setting"]
+    for pattern, shorter in _SHORTER.items():
+        labels = labels.str.replace(pattern, shorter, regex=True)
     cases = cases.assign(case=labels.where(labels != "", cases["workload"])).head(_MOST_ROWS)
     parts: list[Part] = []
     for reading in (reading for reading in readings if cases[reading].notna().any()):
-        x = charts.quantity(reading, _READINGS[reading], zero=True, si=reading == "energy_j")
-        spec = charts.ranking(cases[["case", reading]].dropna(), "case", x, mark="bar")
-        parts.append(Figure(f"{name}_{reading}", f"{_READINGS[reading]}.", spec, small=True))
+        # A byte costs a hundred times more over PCIe than within the GPU.
+        log = reading == "energy_pj_per_byte"
+        x = charts.quantity(reading, _READINGS[reading], log=log, zero=True, si=reading == "energy_j")
+        spec = charts.ranking(cases[["case", reading]].dropna(), "case", x, mark="circle" if log else "bar")
+        caption = f"{title}: {_READINGS[reading][0].lower()}{_READINGS[reading][1:]}."
+        parts.append(Figure(f"{name}_{reading}", caption, spec, small=True))
     return parts
 
 
 def _data_values(findings: Findings) -> list[Part]:
     if "data_values" not in findings:
         return []
-    table = findings.data_values
-    frame = table.assign(case=table["workload"] + " " + table["setting"])[
-        ["case", "data", "power_w", "change_pct"]
+    table = findings.data_values[findings.data_values["data"] != USUAL_DATA]
+    table = table.assign(case=table["workload"] + " " + table["setting"])
+    x = charts.quantity("random_w", "Power on random values (W)")
+    y = charts.quantity("power_w", "Power on other values (W)")
+    frame = table[["case", "data", "random_w", "power_w", "change_pct"]]
+    columns = {
+        "case": "Case",
+        "data": "Values",
+        "random_w": "On random (W)",
+        "power_w": "On these (W)",
+        "change_pct": "Change (%)",
+    }
+    return [
+        "The same code on other input values. Wires and gates draw power when their bits change, which no "
+        "counter sees. Where random values reach the power limit, it hides part of the difference.",
+        Figure(
+            "data_values",
+            "Each point is a pair of cases. The dashes are 10% off the line of no change.",
+            charts.against_diagonal(frame, x, y, charts.category("data")),
+            small=True,
+        ),
+        Table(
+            "data_values",
+            "The pairs, the largest fall first.",
+            frame.sort_values("change_pct").head(500),
+            columns,
+        ),
     ]
-    frame = frame[frame["case"].isin(frame["case"].unique()[:_MOST_ROWS])]
-    spec = charts.ranking(frame, "case", charts.quantity("power_w", _READINGS["power_w"]), "data")
-    return [Figure("data_values", "The same code on other input values, from the highest power down.", spec)]
 
 
 def _matmul(findings: Findings) -> list[Part]:
@@ -126,6 +203,7 @@ def _matmul(findings: Findings) -> list[Part]:
             f"matmul_{reading}",
             f"{_READINGS[reading]} on the same products.",
             charts.ranking(frame, "setting", x, "kernel"),
+            small=True,
         )
         for reading, x in axes.items()
     ]

@@ -28,13 +28,17 @@ def power(findings: Findings) -> Section:
             f"{FEATURE_TITLES[main]} of {findings.problem.cases_with(main)}, with none held out. "
             "Events that always come together share their energy in a way that the data cannot settle, so "
             "a component's total is surer than any one event's energy.",
+            "Static power is what the board draws at its full clock with no work. Scheduling is the "
+            "launching of blocks and the issuing of instructions of any kind. DRAM includes copies to and "
+            "from the host.",
             Figure(
                 "components", "Each family's mean power by component. The tick is the measured mean.", spec
             ),
             Table(
                 "event_energies",
                 "The analytic model's energy per event. The range is that of refits without some of the "
-                "families. The peak is the most that the event draws in any case.",
+                "families. The peak is the most that the event draws in any case. An event that is "
+                "not listed got no energy of its own.",
                 findings.event_energies,
                 {
                     "component": "Component",

@@ -9,6 +9,7 @@ from powerstudy.analysis.summary import FEATURE_TITLES
 
 _RANKED = 15
 _OUTLIERS = 10
+_WEAK_H = 0.2
 _IMPORTANCE = ["importance_pct", "importance_low_pct", "importance_high_pct"]
 _ADDED_ERROR = "Error added (points)"
 
@@ -71,9 +72,13 @@ def _interactions(findings: Findings) -> list[Part]:
     return [
         "Two metrics interact when the effect of one depends on the other. Strength is the deviation of "
         "their joint partial dependence from the sum of the separate ones. Friedman's H is that as a share "
-        "of the joint effect.",
+        f"of the joint effect. For the strongest pair here it is {pairs['h'].iloc[0]:.2f}"
+        + (", so the forest mostly adds these effects up." if pairs["h"].iloc[0] < _WEAK_H else "."),
         Figure(
-            "interaction", f"The forest's dependence on the strongest pair, {first} and {second}.", spec, True
+            "interaction",
+            f"The forest's dependence on the strongest pair, {first} and {second}. The steps are quantiles.",
+            spec,
+            True,
         ),
         Table(
             "interactions",

@@ -6,7 +6,7 @@ from powerstudy.analysis.findings import Findings
 from powerstudy.analysis.models.catalogue import TREE_DEPTH, TREES
 from powerstudy.analysis.problem import Problem
 from powerstudy.analysis.report.charts import MOST_POINTS
-from powerstudy.analysis.report.parts import Cell, Facts, Part, Section, Table
+from powerstudy.analysis.report.parts import Cell, Facts, Part, Section, Table, format_number
 from powerstudy.analysis.validation.folds import MOST_SHUFFLED_FOLDS
 
 _HARDWARE = {
@@ -16,15 +16,22 @@ _HARDWARE = {
     "sm_clock_hz": ("SM clock (MHz)", 1e6),
     "memory_clock_hz": ("Memory clock (MHz)", 1e6),
 }
+_READINGS = [
+    f"{name}: median (5 to 95%)"
+    for name in ("Uncertainty of a reading (W)", "Idle power (W)", "Temperature (°C)")
+]
 _FEATURE_SETS = {
-    "counters": "“counters” is ncu's counts, launch data and the tensors' bits, over the measured time.",
-    "simulator": "“simulator” is simulated counts over the simulated time, so nothing in it was measured.",
+    "counters": "“counters” is ncu's counts over the measured time, with launch data and with statistics of "
+    "the tensors' bits, which no profiler gives.",
+    "simulator": "“simulator” is simulated counts over the simulated time, so nothing in it was measured. "
+    "The simulator's timing constants are fitted to the calibration loads alone.",
     "launch": "“launch” is what torch.profiler reports, over the time that it saw in kernels.",
 }
 
 
 def section(findings: Findings) -> Section:
     problem = findings.problem
+    notes = [" ".join(problem.notes)] if problem.notes else []
     excluded: list[Part] = []
     if "excluded" in findings:
         columns = {"column": "Column", "reason": "Reason"}
@@ -33,9 +40,7 @@ def section(findings: Findings) -> Section:
         "method",
         "Method, hardware and limits",
         [
-            Section(
-                "data", "Data", [*_hardware(problem), *_availability(problem), *problem.notes, *excluded]
-            ),
+            Section("data", "Data", [*_hardware(problem), *_availability(problem), *notes, *excluded]),
             Section("validation", "Models and validation", _validation(findings)),
             Section("limits", "Limits", _limits(problem)),
         ],
@@ -53,6 +58,11 @@ def _hardware(problem: Problem) -> list[Part]:
     }
     facts |= {"Boards": len(info.get("boards", ())), **info.get("software", {})}
     facts["Cases that failed or were skipped"] = len(problem.study.failures)
+    readings = problem.cases.reindex(columns=["power_uncertainty_w", "idle_power_w", "temperature_c"])
+    for label, (_, values) in zip(_READINGS, readings.astype(float).items(), strict=True):
+        if values.notna().any():
+            low, middle, high = map(format_number, values.quantile([0.05, 0.5, 0.95]))
+            facts[label] = f"{middle} ({low} to {high})"
     method = [str(info["method"])] if info.get("method") else []
     return [Facts({label: Cell(str(value)) for label, value in facts.items() if value}), *method]
 
@@ -114,6 +124,11 @@ def _limits(problem: Problem) -> list[Part]:
         parts.append(
             "Power is the whole board's, from its own sensor, for a call that runs back to back with warm "
             "caches. A single cold call, another board, clock or limit will differ."
+        )
+    if problem.is_study:
+        parts.append(
+            "The hybrid's terms were chosen on the unreserved families of the h100 study, which flatters it "
+            "on those; the other models were not tuned. The reserved families are the cleaner test."
         )
     if "counters" in problem.features:
         parts.append(

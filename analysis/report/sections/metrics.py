@@ -45,7 +45,8 @@ def overview(findings: Findings) -> Section:
     parts: list[Part] = [
         f"Pearson and Spearman correlate a metric with {quantity}. The partial correlation is that of their "
         "ranks with all other metrics held fixed. Importance is the error that the forest gains on "
-        "held-out families when the metric is shuffled. Intervals are 95%, over families. Click a heading "
+        "held-out families when the metric is shuffled. Metrics of one cluster move together. "
+        "Intervals are 95%, over families. Click a heading "
         "to sort, or a metric for its section."
     ]
     columns = {"rank": "Rank", "metric": "Metric", "cluster": "Cluster"}
@@ -97,7 +98,9 @@ def each_metric(findings: Findings) -> Section:
     )
     parts: list[Part] = [
         "In order of importance. The points are measured cases. The line is the forest's partial "
-        "dependence: its mean prediction when every case is given that value. The coefficient is the "
+        "dependence: its mean prediction when every case is given that value. It is flatter than the "
+        "points wherever other metrics carry the same information, since those keep their values. The "
+        "coefficient is the "
         f"change in {scale} that least squares assigns to one standard deviation of the metric."
     ]
     curves = dict(list(findings.dependence.groupby(["features", "metric"])))
@@ -119,17 +122,19 @@ def _card(findings: Findings, row: Mapping[Any, Any], cases: pd.DataFrame, curve
     wide = values.min() >= 0 and values.max() > _LOG_SPAN * values[values > 0].min()
     log = bool(skewed or (problem.log_scale and wide))
     curve = curve[["value", "predicted"]]
-    caption = f"{problem.quantity.capitalize()} against {row['metric']}."
+    quantity = problem.quantity.capitalize() if problem.is_study else problem.quantity
+    caption = f"{quantity} against {row['metric']}."
     if log and (values == 0).any():
         caption += " Cases at zero are off this scale."
         cases, curve = cases.assign(value=values.where(values > 0)), curve[curve["value"] > 0]
     x = charts.spread(
         cases, "value", f"{row['metric']} ({row['unit']})" if row["unit"] else row["metric"], log
     )
-    y = charts.spread(cases, "measured", problem.with_unit(problem.quantity), problem.log_scale)
+    y = charts.spread(cases, "measured", problem.with_unit(quantity), problem.log_scale)
     line = charts.layer(curve, "line", {"x": x, "y": y | {"field": "predicted"}}, color=charts.COLOURS[3])
     spec = charts.chart(charts.points(cases, x, y, size=12), line, height=170)
-    meaning = [f"{row['meaning']}. Unit: {row['unit']}."] if row["meaning"] else []
-    facts = Facts({label: cell_of(row, column) for column, label in _STATISTICS.items()})
+    meaning = [f"{row['meaning']}."] if row["meaning"] else []
+    labels = _STATISTICS | ({} if problem.log_scale else {"coefficient": problem.with_unit("Coefficient")})
+    facts = Facts({label: cell_of(row, column) for column, label in labels.items()})
     figure = Figure(row["link"], caption, spec, minor=row["rank"] > _MAIN_METRICS)
     return Section(row["link"], row["metric"], [*meaning, figure, facts], card=True)

@@ -37,6 +37,8 @@ def _least_squares(findings: Findings) -> list[Part]:
     zero = charts.guide(x, y, [residuals["fitted"].min(), residuals["fitted"].max()], [0, 0])
     spec = charts.chart(zero, charts.points(residuals, x, y))
     unit = "Coefficient (log)" if problem.log_scale else problem.with_unit("Coefficient")
+    is_capped = problem.target == "power_w" and problem.is_study and bool(problem.rows["at_limit"].any())
+    streak = " Cases at the power limit form the falling line on the right." * is_capped
     checks = {"assumption": "Assumption", "p_value": "p", "verdict": "At the 5% level"}
     return [
         f"Fitted on {problem.cases_with(problem.main_features)}, "
@@ -51,7 +53,9 @@ def _least_squares(findings: Findings) -> list[Part]:
             "metrics",
         ),
         Figure(
-            "regression_residuals", "Residuals of least squares on the cases that it was fitted to.", spec
+            "regression_residuals",
+            "Residuals of least squares on the cases that it was fitted to." + streak,
+            spec,
         ),
         *(
             [

@@ -34,7 +34,16 @@ async function draw(element) {
     if (link) location.hash = link[1];
   });
   element.dataset.drawn = "";
+  sayIfCut(element);
 }
+
+// Many systems hide scroll bars, and a cut table or chart would pass for a whole one.
+function sayIfCut(element) {
+  const isCut = element.scrollWidth > element.clientWidth + 4 || element.matches(".long");
+  element.parentNode.toggleAttribute("data-more", isCut);
+}
+const sizes = new ResizeObserver((entries) => entries.forEach((entry) => sayIfCut(entry.target)));
+document.querySelectorAll(".scroll").forEach((element) => sizes.observe(element));
 
 // What is on the screen comes first. The rest follow one at a time, so that the page stays responsive.
 const charts = [...document.querySelectorAll(".chart")].sort((a, b) => isMinor(a) - isMinor(b));

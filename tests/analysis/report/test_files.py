@@ -7,7 +7,7 @@ import pytest
 
 from powerstudy import PowerstudyError
 from powerstudy.analysis.report.latex import latex_table
-from powerstudy.analysis.report.parts import Table
+from powerstudy.analysis.report.parts import Table, format_number
 from powerstudy.analysis.report_folder import check_report_folder, replace_report
 from tests.analysis.synthetic import outside_table
 
@@ -92,3 +92,17 @@ def test_the_command_refuses_with_a_cause_and_changes_nothing(cli, tmp_path, sou
     outcome = cli("analyze", tmp_path / source, "--out", tmp_path / out)
     assert outcome.status == 2 and message in outcome.err and not outcome.out
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize(
+    ("value", "column", "text"),
+    [
+        (4.46e10, "", "44.6G"),
+        (9.999e8, "", "1G"),
+        (1.6, "", "1.60"),
+        (99.97, "", "100"),
+        (1e-18, "p_value", "<0.001"),
+    ],
+)
+def test_numbers_read_as_in_the_charts(value, column, text):
+    assert format_number(value, column) == text

@@ -87,6 +87,12 @@ def test_nothing_is_wider_than_the_screen(page):
         assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
+def test_a_cut_table_says_so(page):
+    page.set_viewport_size({"width": 380, "height": 900})
+    expect(page.locator("#table-scores[data-more]")).to_have_count(1)
+    expect(page.locator("#table-worst_cases[data-more]")).to_have_count(0)
+
+
 def test_users_names_stay_text(browser, tmp_path):
     table = outside_table()
     table["kernel"] = table["kernel"].map(lambda name: AWKWARD_NAMES[int(name[1:])])
