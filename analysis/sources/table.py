@@ -98,12 +98,12 @@ def _rows(table: pd.DataFrame, measured: "pd.Series[float]", group: str) -> pd.D
 
 
 def _merge_by_function(name: str, rows: pd.DataFrame, group: str) -> list[str]:
-    """Gives `rows` the families that `import` would, and says so if that joins any."""
-    spelled = rows["family"].nunique()
-    rows["family"] = rows["family"].map(cache(family_name))
-    merged = rows["family"].nunique()
+    """Joins the families of `rows` that `import` would join, and says so."""
+    families = rows["family"].map(cache(family_name))
+    spelled, merged = rows["family"].nunique(), families.nunique()
     if merged == spelled:
         return []
+    rows["family"] = families
     fact = f"The {spelled} names in “{group}” are variants of {merged} function{'s' * (merged > 1)}"
     if merged < FEWEST_FAMILIES <= spelled:
         raise PowerstudyError(
