@@ -125,7 +125,7 @@ COUNTER_METRICS = (
     ),
 )
 
-# Counters that the simulator has no twin for.
+# Finer counters. The simulator has a twin only for `l2_requests`, without those between the halves of L2.
 DETAIL_METRICS = (
     _total(
         "l1_bank_reads", "accesses", "Reads of L1's and shared memory's banks", "l1tex__data_bank_reads.sum"
@@ -162,8 +162,11 @@ DATA_METRICS = (
 SIMULATOR_METRICS = (
     _total("time_s", "s", "Run time"),
     _total("local_sectors", "sectors", "Sectors of local memory, which holds spilled registers"),
-    _level("arithmetic_toggle_share", "share", "Bits of arithmetic operands that differ from warp to warp"),
-    _level("arithmetic_zero_share", "share", "Arithmetic operands that are zero"),
+    _level("float_toggle_share", "share", "Operand bits that flip between floating-point instructions"),
+    _level("float_zero_share", "share", "Operands of floating-point instructions that are zero"),
+    _level("integer_toggle_share", "share", "Operand bits that flip between integer and logic instructions"),
+    _level("integer_zero_share", "share", "Operands of integer and logic instructions that are zero"),
+    _level("access_toggle_share", "share", "Bits of addresses and values that flip between memory accesses"),
     _level("tensor_toggle_share", "share", "Bits that differ between neighbouring tensor-core operands"),
     _level("load_toggle_share", "share", "Loaded bits that differ from one sector to the next"),
     _level("store_toggle_share", "share", "Stored bits that differ from one sector to the next"),

@@ -16,14 +16,14 @@ _READ = ("data_toggle_share", "data_input_toggle_share", "load_toggle_share")
 _WRITTEN = ("data_toggle_share", "data_output_toggle_share", "store_toggle_share")
 _MOVED = ("data_toggle_share", "load_toggle_share", "store_toggle_share")
 # Operands are loaded or computed, and computed ones show only in the output.
-_OPERANDS = (*_READ[:2], "data_output_toggle_share", "arithmetic_toggle_share")
+_OPERANDS = (*_READ[:2], "data_output_toggle_share")
 # A product's sums toggle as well as its factors.
 _MULTIPLIED = (*dict.fromkeys(_READ + _WRITTEN), "tensor_toggle_share")
-# Threads exchange what they have loaded or computed.
-_EXCHANGED = (*_MOVED, "arithmetic_toggle_share")
+_EXCHANGED = (*_MOVED, "access_toggle_share")
 # A pipe switches inside on any operands but zeros, so of these shares it is the rest that costs energy.
-_ZEROS = ("data_zero_share", "arithmetic_zero_share")
-_COMPUTED = _OPERANDS + _ZEROS
+_ZEROS = ("data_zero_share", "float_zero_share", "integer_zero_share")
+_FLOATS = (*_OPERANDS, "data_zero_share", "float_toggle_share", "float_zero_share")
+_INTEGERS = (*_OPERANDS, "data_zero_share", "integer_toggle_share", "integer_zero_share")
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,12 @@ EVENTS = (
     Event("scheduling", "thread", "thread_count", unless="warp_instructions"),
     Event("scheduling", "warp instruction", "warp_instructions"),
     Event("scheduling", "thread instruction", "thread_instructions"),
-    *_instructions("arithmetic", _COMPUTED, "fp32_fma", "fp32_add_mul", "half", "double", "integer_multiply"),
-    *_instructions("arithmetic", _COMPUTED, "special", "conversion", "comparison", "integer"),
-    *_pipes("arithmetic", _COMPUTED, "alu", "fma", "fp16", "fp64", "xu"),
+    *_instructions(
+        "arithmetic", _FLOATS, "fp32_fma", "fp32_add_mul", "half", "double", "special", "conversion"
+    ),
+    *_instructions("arithmetic", _INTEGERS, "integer_multiply", "comparison", "integer"),
+    *_pipes("arithmetic", _INTEGERS, "alu"),
+    *_pipes("arithmetic", _FLOATS, "fma", "fp16", "fp64", "xu"),
     *(Event("tensor cores", "FLOP", f"tensor_{name}_flops", _MULTIPLIED) for name in TENSOR_FORMATS),
     Event("tensor cores", "FLOP", "tensor_flops", _MULTIPLIED, "tensor_fp16_flops"),
     *_instructions(_L1, _EXCHANGED, "shuffle", "shared_memory", "global_memory"),

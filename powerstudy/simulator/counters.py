@@ -26,7 +26,7 @@ from powerstudy.simulator.tracing.sampling import Sample
 from powerstudy.simulator.tracing.values import Values, vector_operands
 
 _SECTORS_PER_SLICE = 16
-_ARITHMETIC_PIPES = ("alu", "fp32", "integer_multiply", "fp16", "fp16_tensor", "fp64", "xu")
+_FLOAT_PIPES, _INTEGER_PIPES = ("fp32", "fp16", "fp16_tensor", "fp64", "xu"), ("alu", "integer_multiply")
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,23 +176,32 @@ class Counts:
             "l2_to_l1_bytes": SECTOR_BYTES
             * traffic.l2_sectors[traffic.reads & ~self._rows(None, "reduction")].sum(),
             "l1_to_l2_bytes": SECTOR_BYTES * traffic.l2_sectors[traffic.writes].sum(),
+            "l2_requests": (traffic.l2_sectors / traffic.sectors_per_request).sum(),
         }
 
     def _toggling(self, values: Values) -> dict[str, float]:
         operands = np.array([len(vector_operands(operation)) for operation in self.program.operations])
-        arithmetic = self.executions * operands * np.isin(self._pipes, _ARITHMETIC_PIPES)
-        tensor = self.executions * (self._pipes == "tensor")
+        floats, integers, memory, tensor = (
+            self.executions * np.isin(self._pipes, pipes)
+            for pipes in (_FLOAT_PIPES, _INTEGER_PIPES, "lsu", "tensor")
+        )
+        arithmetic = (floats + integers) * operands
         # wgmma takes its operands from shared memory, and mma from registers.
         tensor_toggles = np.where(np.isnan(values.data_toggles), values.operand_toggles, values.data_toggles)
         moved, sectors = values.data_toggles[self._owners], self._tallies[:, SECTORS]
         shares = {
-            "arithmetic_toggle_share": _mean(values.operand_toggles, arithmetic),
-            "arithmetic_zero_share": _mean(values.operand_zeros, arithmetic),
+            "float_toggle_share": _mean(values.operand_toggles, floats),
+            "float_zero_share": _mean(values.operand_zeros, floats),
+            "integer_toggle_share": _mean(values.operand_toggles, integers),
+            "integer_zero_share": _mean(values.operand_zeros, integers),
+            "access_toggle_share": _mean(values.operand_toggles, memory),
             "tensor_toggle_share": _mean(tensor_toggles, tensor),
             "load_toggle_share": _mean(moved, sectors * self.traffic.reads),
             "store_toggle_share": _mean(moved, sectors * self.traffic.writes),
         }
-        shares["arithmetic_toggled_bits"] = shares["arithmetic_toggle_share"] * arithmetic.sum() * 32 * 32
+        shares["arithmetic_toggled_bits"] = (
+            _mean(values.operand_toggles, arithmetic) * arithmetic.sum() * 32 * 32
+        )
         shares["bus_toggled_bits"] = (
             _mean(moved, self.traffic.l2_sectors) * self.traffic.l2_sectors.sum() * 8 * SECTOR_BYTES
         )

@@ -28,7 +28,7 @@ LAW = {
     "dram_write_bytes": (2e12, 5e-11, 8e-11),
 }
 FMA_PER_CYCLE, FLOPS_PER_CYCLE, NCU_OVERHEAD_S = 4, 4096, 2e-6
-_TOGGLING = [f"sim_{name}_toggle_share" for name in ("load", "store", "arithmetic", "tensor")]
+_TOGGLING = [f"sim_{name}_toggle_share" for name in ("load", "store", "float", "integer", "tensor")]
 
 
 def lawful_power_w(rates, toggling, gains=1.0):

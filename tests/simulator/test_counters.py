@@ -72,10 +72,22 @@ def test_toggling_tells_random_values_from_zeros():
     noise, zeros = (only_row(chain(8, 4, x=x)) for x in (torch.rand(1024), torch.zeros(1024)))
 
     assert 0.3 < noise["load_toggle_share"] < 0.5
-    assert 0.3 < noise["arithmetic_toggle_share"] < 0.5
     assert zeros["load_toggle_share"] == zeros["store_toggle_share"] == 0
-    assert zeros["arithmetic_toggle_share"] < 0.02
     assert noise["warp_instructions"] == zeros["warp_instructions"]
+
+
+def test_operands_toggle_from_one_instruction_to_the_next():
+    # From zero the chain wanders, alike in all threads. Infinity stays as it is.
+    wandering, still = (only_row(chain(8, 4, x=torch.full((1024,), x))) for x in (0.0, torch.inf))
+
+    assert 0.3 < wandering["float_toggle_share"] < 0.5
+    assert still["float_toggle_share"] < 0.02
+
+
+def test_a_request_to_l2_holds_the_sectors_of_one_line():
+    row = only_row(copy(meta(2**20), meta(2**20)))
+
+    assert row["l2_requests"] == 2 * 4 * 2**20 / 128
 
 
 def test_tensor_operands_toggle_too():

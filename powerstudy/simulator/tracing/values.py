@@ -11,6 +11,7 @@ from powerstudy.simulator.executor import EVERYTHING, Executor, Plan, TooLong
 from powerstudy.simulator.instructions.operation import Operation
 from powerstudy.simulator.machine import Binding, Machine, Observer
 from powerstudy.simulator.memory import Buffer, Fault
+from powerstudy.simulator.pipes import pipe_of
 from powerstudy.simulator.program import Program
 from powerstudy.simulator.targets import WARP_SIZE
 from powerstudy.simulator.tracing.coalescing import SECTOR_BYTES
@@ -18,6 +19,7 @@ from powerstudy.simulator.tracing.coalescing import SECTOR_BYTES
 _HURRY_AFTER_STEPS = 1200
 # Of a matrix instruction's accumulator, the first few registers tell enough.
 _MOST_OPERANDS = 8
+_END_WARPS = 4
 _MOST_TYPICAL_BYTES = 1 << 14
 
 
@@ -25,7 +27,8 @@ _MOST_TYPICAL_BYTES = 1 << 14
 class Values:
     """Each array has an entry per operation, NaN for one that did not run or has no such values."""
 
-    # Of its register operands: the bits that differ from one warp to the next, and the words that are zero.
+    # Of its register operands: the bits that differ from those of the instruction before it on its pipe (for
+    # a matrix instruction, from one warp to the next), and the words that are zero.
     operand_toggles: Array
     operand_zeros: Array
     # Of the bits that it moves through memory, the share that differs from one sector to the next.
@@ -81,15 +84,8 @@ def watch_values(program: Program, binding: Binding, blocks: Array) -> Values:
     for buffer, parts in watcher.stored.items():
         buffer.typical = np.concatenate(parts)[:_MOST_TYPICAL_BYTES]
 
-    toggles, zeros, data = np.full((3, len(program.operations)), np.nan)
-    shares: dict[int, tuple[float, float]] = {}
-    for index, operands in watcher.operands.items():
-        for value in operands:
-            if id(value) not in shares:
-                shares[id(value)] = _toggles_and_zeros(value, machine.shape)
-        if operands:
-            toggles[index] = sum(shares[id(value)][0] for value in operands) / len(operands)
-            zeros[index] = sum(shares[id(value)][1] for value in operands) / len(operands)
+    toggles, zeros = _operand_shares(program, watcher.operands, machine.shape)
+    data = np.full(len(program.operations), np.nan)
     for index, parts in watcher.moved.items():
         if len(raw := np.concatenate(parts)) > SECTOR_BYTES:
             data[index] = np.bitwise_count(raw[SECTOR_BYTES:] ^ raw[:-SECTOR_BYTES]).mean() / 8
@@ -100,10 +96,30 @@ def watch_values(program: Program, binding: Binding, blocks: Array) -> Values:
     )
 
 
-def _toggles_and_zeros(value: Array, shape: tuple[int, int]) -> tuple[float, float]:
-    zeros = 1 - np.count_nonzero(value) / value.size
-    if value.size == 1 or shape[0] * shape[1] == WARP_SIZE:
-        return 0.0, zeros
-    words = spread(value, shape).view(U32).ravel()
-    flipped = np.bitwise_count(words[WARP_SIZE:] ^ words[:-WARP_SIZE])
-    return int(flipped.sum(dtype=U32)) / (32 * flipped.size), zeros
+def _operand_shares(program: Program, operands: dict[int, list[Array]], shape: tuple[int, int]) -> Array:
+    """Each operation's toggles and zeros. A pipe's inputs hold its last operands until the next ones come."""
+    shares = np.full((2, len(program.operations)), np.nan)
+    distinct = {id(value): value for values in operands.values() for value in values}
+    sampled = {key: _outer_warps(value, shape) for key, value in distinct.items()}
+    held: dict[str, Array] = {}
+    for index in sorted(index for index, values in operands.items() if values):
+        words = np.array([sampled[id(value)] for value in operands[index]])
+        pipe = pipe_of(program.operations[index].instruction.mnemonic)
+        if pipe == "tensor" or pipe not in held:
+            toggles = _set_bits(words[:, 1:] ^ words[:, :-1]) / max(words[:, 1:].size, 1)
+        else:
+            toggles = _set_bits(words[: len(held[pipe])] ^ held[pipe][: len(words)]) / words.size
+        shares[:, index], held[pipe] = (toggles / 32, 1 - np.count_nonzero(words) / words.size), words
+    return shares
+
+
+def _outer_warps(value: Array, shape: tuple[int, int]) -> Array:
+    """A row of words for each of the first and the last few warps."""
+    warps = spread(value, shape).view(U32).reshape(-1, WARP_SIZE)
+    return (
+        warps if len(warps) <= 2 * _END_WARPS else np.concatenate([warps[:_END_WARPS], warps[-_END_WARPS:]])
+    )
+
+
+def _set_bits(words: Array) -> int:
+    return int(np.bitwise_count(words).sum(dtype=U32))

@@ -141,7 +141,7 @@ def test_the_simulators_operand_toggling_is_used():
     cases = lawful_cases(families=30, noise=0)
     toggling = cases.pop("sim_data_toggle_share")
     cases["sim_time_s"] = cases["time_s"]
-    operands = {f"sim_{name}_toggle_share": toggling for name in ("arithmetic", "tensor", "load", "store")}
+    operands = {f"sim_{name}_toggle_share": toggling for name in ("float", "tensor", "load", "store")}
     blind, seeing = (
         np.abs(AnalyticRegressor(LIMIT_W).fit(X, cases["power_w"]).predict(X) / cases["power_w"] - 1).mean()
         for X in (case_features(table, "simulator").values for table in (cases, cases.assign(**operands)))
