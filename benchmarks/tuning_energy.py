@@ -13,18 +13,12 @@ from pathlib import Path
 import pandas as pd
 import triton
 from joblib import Parallel, delayed
-from tuning_kernels import TUNABLES
+from tuning_kernels import TUNABLES, compile_ahead
 
 import powerstudy
-from powerstudy.simulator.capture import capture
 from powerstudy.tuning.search import Cost, Goal, search
 
 REQUIRED_EXCESS_PCT, REQUIRED_SHARE = 2, 0.25
-
-
-def compile_ahead(name, number, arch):
-    with capture(arch):
-        TUNABLES[name].launches("meta")[number]()
 
 
 def collect(out):

@@ -9,6 +9,7 @@ import torch
 import triton
 import triton.language as tl
 
+from powerstudy.simulator.capture import capture
 from powerstudy.triton_kernels.inputs import Inputs
 
 
@@ -129,3 +130,8 @@ TUNABLES = {
         lambda n, rows, columns: (n // rows,),
     ),
 }
+
+
+def compile_ahead(name, number, arch):
+    with capture(arch):
+        TUNABLES[name].launches("meta")[number]()
