@@ -31,7 +31,7 @@ from powerstudy.traces import summarize
 from powerstudy.workloads.discovery import suite
 
 SEED = 0
-FREE_KERNELS, LIMITED_KERNELS, REPEATED_KERNELS = 16, 4, 10
+FREE_KERNELS, LIMITED_KERNELS, REPEATED_KERNELS = 15, 5, 10
 WARM_UP_S, SUSTAINED_S = 2.0, 4.0
 PEER_WINDOWS_S = (0.25, 1.0)
 HOST_BOUND_PAIRS, HOST_BOUND_CALLS = 16, 60_000
