@@ -25,8 +25,9 @@ class Explanation:
     power_high_w: Floats
     # Static power, and then each of `EVENTS`, adding up to `power_w`.
     events_w: Floats
-    # The SM clock that the power limit allows, over the usual one.
+    # The SM clock that the power limit allows, over that below the limit, and the factor on the time.
     clock_ratio: Floats
+    slowdown: Floats
     # Positions in `Fit.training.cases` of the most similar ones, the nearest first.
     nearest: np.ndarray
     # Why the study does not cover the case; empty if it does.
@@ -51,8 +52,9 @@ class Fit:
         power_w, low_w, high_w = self.model.predict_with_interval(rates)
         demand_w = self.model.demand_w(rates)
         clock_ratio = self._throttling.clock_ratio(demand_w.sum(axis=1), power_w)
+        slowdown, events_w = self._throttling.slowdown(rates, clock_ratio), shared_out(demand_w, power_w)
         return Explanation(
-            power_w, low_w, high_w, shared_out(demand_w, power_w), clock_ratio, *self._coverage.place(rates)
+            power_w, low_w, high_w, events_w, clock_ratio, slowdown, *self._coverage.place(rates)
         )
 
 

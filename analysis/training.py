@@ -8,10 +8,12 @@ import pandas as pd
 from scipy.optimize import least_squares
 from threadpoolctl import threadpool_limits
 
+from powerstudy.analysis.clocks import tensor_clock_share, uses_tensor_cores
 from powerstudy.analysis.features import case_features
 from powerstudy.analysis.models.analytic import AnalyticRegressor
 from powerstudy.analysis.models.hybrid import HybridRegressor
 from powerstudy.analysis.problem import FEWEST_FAMILIES, FEWEST_ROWS, Floats
+from powerstudy.metrics import SIMULATED_PREFIX
 from powerstudy.studies import Study
 
 _KEPT = ["case", "family", "role", "power_w", "time_s", "power_limited", "sm_clock_hz"]
@@ -23,8 +25,8 @@ _TYPICAL_ERROR = 0.03
 @dataclass(frozen=True, eq=False)
 class Training:
     rates: pd.DataFrame
-    # The same rows: `_KEPT`; `clock_ratio`, of the measured clock to the usual one; `pace`, of the rates to
-    # those at the usual clock; and `borrowed`, which marks a power that was not measured here.
+    # The same rows: `_KEPT`; `clock_ratio`, of the measured clock to that below the limit; `pace`, of the
+    # rates to those at that clock; and `borrowed`, which marks a power that was not measured here.
     cases: pd.DataFrame
     limit_w: float | None
 
@@ -57,9 +59,11 @@ def own_training(study: Study, feature_set: str) -> Training | None:
     if len(cases) < FEWEST_ROWS or cases["family"].nunique() < FEWEST_FAMILIES:
         return None
     stated_w = cases["power_limit_w"].astype(float).median()
-    cases = cases.assign(
-        clock_ratio=cases["sm_clock_hz"] / (gpu.get("sm_clock_hz") or np.nan), borrowed=False
+    on_tensor_cores = uses_tensor_cores(
+        usable.loc[rates.index], SIMULATED_PREFIX * (feature_set == "simulator")
     )
+    free_hz = (gpu.get("sm_clock_hz") or np.nan) * np.where(on_tensor_cores, tensor_clock_share(study), 1)
+    cases = cases.assign(clock_ratio=(cases["sm_clock_hz"] / free_hz).clip(upper=1), borrowed=False)
     # A measured time is that at the lowered clock, and a simulated one that at the usual clock.
     cases["pace"] = 1.0 if feature_set == "simulator" else cases["clock_ratio"]
     return Training(

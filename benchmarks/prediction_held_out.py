@@ -4,15 +4,13 @@
     python benchmarks/prediction_held_out.py simulator [STUDY]
 
 `profiles` treats the study's counters as a user's profile: ncu's durations, and nothing about the data. Their
-caches were warm. `simulator` reads the study's simulated launches, and estimates the time at a lowered clock
-from the two clocks at which each was simulated.
+caches were warm. `simulator` reads the study's simulated launches.
 """
 
 import argparse
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import powerstudy
@@ -22,6 +20,7 @@ from powerstudy.derivation import derive_metrics
 from powerstudy.prediction.ncu.profile import predict_counted
 
 FOLDS = 5
+SLOWED = 0.95
 # What each kind of profile lacks of the study's counters.
 _NOT_IN_FULL = r"inst_executed_pipe_.*\.sum|data_bank_(reads|writes)"
 LACKING = {"with opcodes": _NOT_IN_FULL, "without opcodes": _NOT_IN_FULL + "|per_opcode.*:"}
@@ -37,17 +36,13 @@ def from_profile(rest, counters, lacking):
     return by_case(rows, launches["case"])
 
 
-def from_simulator(rest, simulated, measured):
+def from_simulator(rest, simulated):
     predictor = Predictor(rest, "simulator")
     rates = predictor.rates(simulated.add_prefix("sim_"))
     explained = predictor.fit_for(rates).explain(rates)
-    measured_ratio = simulated["case"].map(measured["sm_clock_hz"]) / rest.info["gpu"]["sm_clock_hz"]
-    stretch = np.log(simulated["time_at_measured_clock_s"] / simulated["time_s"]) / -np.log(measured_ratio)
-    # Where the clock did not really fall, nothing tells how time follows it, so it is taken to do so fully.
-    stretch = stretch.where(measured_ratio < 0.99, 1.0)
     rows = pd.DataFrame({name: getattr(explained, name) for name in POWERS}, simulated.index)
     rows = rows.assign(
-        time_s=simulated["time_s"] * explained.clock_ratio**-stretch, power_limited=explained.clock_ratio < 1
+        time_s=simulated["time_s"] * explained.slowdown, power_limited=explained.clock_ratio < 1
     )
     return by_case(rows, simulated["case"])
 
@@ -65,12 +60,14 @@ def report(title, predicted, measured):
     covered = cases["power_w"].between(predicted["power_low_w"], predicted["power_high_w"]).mean()
     half_width = ((predicted["power_high_w"] - predicted["power_low_w"]) / predicted["power_w"]).mean() / 2
     said, limited = predicted["power_limited"] > 0.5, cases["power_limited"].astype(bool)
+    slowed = limited & (cases["sm_clock_hz"] < SLOWED * measured["sm_clock_hz"].median())
     print(
         f"{title}: {len(cases)} cases in {cases['family'].nunique()} families\n"
         f"  power {errors['power_w']:.1f}%, time {errors['time_s']:.1f}%, energy {errors['energy_j']:.1f}%\n"
         f"  the interval, +-{half_width:.0%} on average, holds {covered:.0%}\n"
         f"  at the power limit: {(said & limited).sum()} of {limited.sum()} foreseen, "
-        f"{(said & ~limited).sum()} false alarms"
+        f"{(said & ~limited).sum()} false alarms; {(said & slowed).sum()} of the {slowed.sum()} "
+        f"whose clock fell below {SLOWED:.0%}"
     )
 
 
@@ -89,7 +86,7 @@ def main():
         table = study.tables["counters" if arguments.source == "profiles" else "simulated"]
         table = table[table["case"].isin(held)]
         if arguments.source == "simulator":
-            results.setdefault("simulator", []).append(from_simulator(rest, table, measured))
+            results.setdefault("simulator", []).append(from_simulator(rest, table))
         for title, lacking in LACKING.items() if arguments.source == "profiles" else ():
             results.setdefault(title, []).append(from_profile(rest, table, lacking))
     for title, parts in results.items():

@@ -12,6 +12,7 @@ import pandas as pd
 from powerstudy.analysis.models.coverage import NEAREST_CASES
 from powerstudy.analysis.models.events import COMPONENTS, by_component
 from powerstudy.analysis.predictor import Explanation, Fit
+from powerstudy.analysis.problem import Floats
 
 LINE_COLUMNS = ["kernel", "file", "line", "source", "energy_j", "share", "component"]
 _TOTALS = (
@@ -115,7 +116,7 @@ class Prediction:
 
 
 def tables_of(
-    launches: Mapping[str, Any], explained: Explanation, fit: Fit, usual_clock_hz: float
+    launches: Mapping[str, Any], explained: Explanation, fit: Fit, free_clocks_hz: Floats
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """`launches`, `components` and `nearest`, from each launch's kernel, calls, time_s and bottleneck."""
     measured = fit.training.cases
@@ -127,7 +128,7 @@ def tables_of(
         "power_high_w": explained.power_high_w,
         "energy_j": energy_j,
         "power_limited": explained.clock_ratio < 1,
-        "sm_clock_hz": explained.clock_ratio * usual_clock_hz,
+        "sm_clock_hz": explained.clock_ratio * free_clocks_hz,
         "nearest_case": measured["case"].to_numpy()[explained.nearest[:, 0]]
         if explained.nearest.size
         else "",

@@ -31,11 +31,9 @@ def predict_simulated(
     rates = predictor.rates(table_of(rows).add_prefix(SIMULATED_PREFIX))
     fit = predictor.fit_for(rates)
     explained = fit.explain(rates)
-    rows = [
-        each.row(gpu, gpu.sm_clock_hz * ratio) if ratio < 1 else row
-        for each, row, ratio in zip(profiles, rows, explained.clock_ratio, strict=True)
-    ]
-    kernels, times_s = [each.kernel for each in profiles], np.array([row["time_s"] for row in rows])
+    kernels = [each.kernel for each in profiles]
+    times_s = np.array([row["time_s"] for row in rows]) * explained.slowdown
+    free_hz = np.array([row["sm_elapsed_cycles"] / row["time_s"] for row in rows]) / gpu.sm_count
     counted = np.array(calls or [1] * len(rows))
     launches = {
         "kernel": kernels,
@@ -54,7 +52,7 @@ def predict_simulated(
         name,
         calibration.study.name,
         "simulator",
-        *tables_of(launches, explained, fit, gpu.sm_clock_hz),
+        *tables_of(launches, explained, fit, free_hz),
         notes,
         find_lines=partial(energy_by_line, profiles, explained.events_w * (times_s * counted)[:, None], gpu),
     )

@@ -1,9 +1,13 @@
 import csv
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
-from powerstudy import PowerstudyError, predict
+from powerstudy import PowerstudyError, predict, read
+from powerstudy.prediction.ncu.completion import completed
+from powerstudy.prediction.ncu.conditions import back_to_back
 from tests.prediction import invented
 from tests.prediction.invented import (
     CLOCK_HZ,
@@ -107,6 +111,40 @@ def test_data_that_fits_in_l2_costs_no_dram_however_cold_the_profile(study, prof
     assert small.time_s < 8e-6
     assert large.breakdown["DRAM"] > 100
     assert large.bottleneck == "DRAM"
+
+
+def test_a_cold_profile_loses_the_traffic_between_the_halves_of_l2(study):
+    cold = {"time_s": 1e-5, "dram_read_bytes": 3.2e6, "dram_write_bytes": 0.0, "l2_sectors": 1.5e5}
+    cold |= {"l2_fabric_sectors": 5e4, "l2_requests": 5e4, "sm_active_cycles": 1.0, "sm_elapsed_cycles": 1.0}
+    metrics = pd.DataFrame([cold])
+    warm, _ = back_to_back(metrics, metrics[["time_s"]], np.array([CLOCK_HZ]), invented.GPU, study)
+    assert warm.loc[0, ["l2_sectors", "l2_fabric_sectors", "l2_requests"]].tolist() == [1e5, 0, 2.5e4]
+
+
+def test_tensor_work_keeps_the_lower_clock_that_the_study_shows(tmp_path, profile):
+    cases = invented_cases().assign(tensor_flops=lambda cases: cases["tensor_fp16_flops"])
+    slower = write_study(
+        tmp_path / "slower", cases.assign(sm_elapsed_cycles=0.9 * cases["sm_elapsed_cycles"])
+    )
+    free, locked = (
+        predict(profile(launch(1e-3, share * CLOCK_HZ, tensor_fp16_flops=0.3)), slower)
+        for share in (0.9, 0.72)
+    )
+    assert free.time_s == pytest.approx(1e-3, rel=1e-4)
+    assert free.launches["sm_clock_hz"][0] == pytest.approx(0.9 * CLOCK_HZ)
+    assert not any("restated" in note for note in free.notes)
+    assert locked.time_s == pytest.approx(0.8e-3, rel=0.01)
+
+
+def test_a_printout_without_opcodes_still_tells_the_tensor_format(study, profile):
+    sources = ["fp64", "tf32_dst_fp32", "fp16", "bf16_dst_fp32", "int8"]
+    counted = {f"sm__ops_path_tensor_src_{name}.sum": 7000 * (name == "int8") for name in sources}
+    metrics = completed(read(profile(launch(tensor_fp16_flops=0.3) | counted)), invented.GPU, study)
+    assert metrics.loc[0, ["tensor_flops", "tensor_int8_flops", "tensor_fp16_flops"]].tolist() == [
+        7000,
+        7000,
+        0,
+    ]
 
 
 def test_fewer_metrics_widen_the_interval_and_name_the_command(study, profile):

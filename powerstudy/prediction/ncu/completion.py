@@ -18,6 +18,17 @@ _PIPES = {
     for metric in COUNTER_METRICS
     if metric.ncu and "inst_executed_pipe" in metric.ncu[0]
 }
+# The counters that add up to each format's work, after `sm__ops_path_tensor_src_`.
+_TENSOR_SOURCES = {
+    "fp64": ["fp64"],
+    "tf32": ["tf32_dst_fp32"],
+    "fp16": ["fp16"],
+    "bf16": ["bf16_dst_fp32"],
+    "fp8": ["fp8_sparsity_off", "fp8_sparsity_on"],
+    "int8": ["int8"],
+}
+# An SM's peak, by compute capability: a copy's counts in a study, over its share in a profile.
+_BANK_ACCESSES_PER_CYCLE = {(9, 0): 64}
 DRAM_SHARES = tuple(name + SHARE_OF_ELAPSED for name in ("gpu__dram_throughput", "dram__throughput"))
 
 
@@ -51,7 +62,21 @@ def completed(launches: pd.DataFrame, gpu: Mapping[str, Any], counted: Study) ->
         peak = _typical_ratio(first_of(counters, f"{pipe}.sum"), busy)
         fill(name, peak * first_of(launches, pipe + PIPE_SHARE_SUFFIX) * active)
 
-    # Without the instructions' shapes, a busy tensor cycle is charged as one of half precision.
+    # `--set full` counts tensor work by format, so a printout without opcodes has it too.
+    by_format = pd.DataFrame(
+        {
+            f"tensor_{each}_flops": sum(
+                first_of(launches, f"sm__ops_path_tensor_src_{s}.sum") for s in sources
+            )
+            for each, sources in _TENSOR_SOURCES.items()
+        }
+    )
+    # fp8 has no counters before Ada.
+    by_format = by_format.fillna({"tensor_fp8_flops": 0.0}).dropna()
+    for column, operations in by_format.assign(tensor_flops=by_format.sum(axis=1)).items():
+        fill(str(column), operations)
+
+    # Without those or the instructions' shapes, a busy tensor cycle is charged as one of half precision.
     cases = counted.cases
     halves = first_of(cases, "tensor_fp16_flops").add(first_of(cases, "tensor_bf16_flops"), fill_value=0)
     peak = _typical_ratio(halves, first_of(cases, "tensor_active_pct") * first_of(cases, "sm_elapsed_cycles"))
@@ -62,7 +87,10 @@ def completed(launches: pd.DataFrame, gpu: Mapping[str, Any], counted: Study) ->
     for name in ("tensor_flops", *(f"tensor_{each}_flops" for each in TENSOR_FORMATS)):
         fill(name, flops * (name in ("tensor_flops", "tensor_fp16_flops")))
 
+    bank_peak = _BANK_ACCESSES_PER_CYCLE.get(tuple(gpu.get("compute_capability") or ()), np.nan)
     for direction in ("read", "write"):
+        busy_pct = first_of(launches, f"l1tex__data_bank_{direction}s{SHARE_OF_ELAPSED}")
+        fill(f"l1_bank_{direction}s", busy_pct / 100 * bank_peak * metrics["sm_elapsed_cycles"])
         sectors = first_of(launches, f"dram__sectors_{direction}.sum")
         rate = first_of(launches, f"dram__bytes_{direction}.sum.per_second")
         fill(f"dram_{direction}_bytes", SECTOR_BYTES * sectors, rate * time_s)

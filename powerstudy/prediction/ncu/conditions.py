@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from powerstudy.analysis.clocks import stretch, tensor_clock_share, uses_tensor_cores
 from powerstudy.analysis.problem import Floats
 from powerstudy.prediction.ncu.columns import SHARE_OF_ELAPSED, first_of
-from powerstudy.prediction.ncu.completion import DRAM_SHARES
+from powerstudy.prediction.ncu.completion import DRAM_SHARES, SECTOR_BYTES
 from powerstudy.studies import Study
 
 # ncu locks the base clock, which lies well below the usual one. A free clock reads a little low, too.
@@ -18,6 +19,8 @@ _SHORTEST_CLOCKED_S = 10e-6
 # No correction takes more than this share off a launch's time.
 _MOST_SAVED = 0.7
 _LIMITING_PCT = 60
+# The working sets, as shares of L2, at which the shipped studies' sweeps start to miss and always miss.
+_EVICTING_SHARES = (0.62, 1.1)
 _UNITS = {
     "DRAM": DRAM_SHARES,
     "L2": ("lts__throughput" + SHARE_OF_ELAPSED,),
@@ -37,8 +40,18 @@ def bottlenecks(launches: pd.DataFrame) -> list[str]:
     return busiest.where(busy_pct.notna().any(axis=1), "unknown").tolist()
 
 
-def back_to_back(
+def free_clocks_hz(
     metrics: pd.DataFrame, launches: pd.DataFrame, gpu: Mapping[str, Any], counted: Study
+) -> Floats:
+    """Each launch's clock below the power limit, when nothing locks it."""
+    usual_hz, share = gpu.get("sm_clock_hz") or np.nan, tensor_clock_share(counted)
+    # Without opcodes, fp64 products and packed half arithmetic pass for such work, but keep their clock.
+    kept_up = (_clocks_hz(metrics, launches, gpu) > usual_hz * (1 + share) / 2).to_numpy()
+    return np.where(uses_tensor_cores(metrics) & ~kept_up, share, 1.0) * usual_hz
+
+
+def back_to_back(
+    metrics: pd.DataFrame, launches: pd.DataFrame, free_hz: Floats, gpu: Mapping[str, Any], counted: Study
 ) -> tuple[pd.DataFrame, list[str]]:
     """The metrics with time and DRAM traffic restated, and a note on each correction."""
     notes, restated = [], _with_warm_l2(metrics, gpu.get("l2_bytes"))
@@ -49,12 +62,12 @@ def back_to_back(
         others = _busy_pct(launches).drop(columns="DRAM").max(axis=1).fillna(0) / 100
         time_s = (time_s - spared_bytes / dram_rate_per_s(counted)).clip(lower=time_s * others).fillna(time_s)
 
-    ratio = _clock_ratios(metrics, launches, gpu)
-    time_s = pd.Series(time_at_clock(restated.assign(time_s=time_s), 1 / ratio, counted), metrics.index)
+    ratio = _clock_ratios(_clocks_hz(metrics, launches, gpu), free_hz)
+    time_s = time_s * stretch(_dram_bytes(restated) / dram_rate_per_s(counted) / time_s, 1 / ratio)
     if ratio.max() < 1:
         notes.append(
-            f"The profile ran at {ratio.max() * gpu['sm_clock_hz'] / 1e6:.0f} MHz. Its times are restated "
-            f"for {gpu['sm_clock_hz'] / 1e6:.0f} MHz. For a clock that ncu locked, that is unverified: "
+            f"The profile ran at {(ratio * free_hz).max() / 1e6:.0f} MHz. Its times are restated "
+            f"for {free_hz.max() / 1e6:.0f} MHz. For a clock that ncu locked, that is unverified: "
             "prefer --clock-control none."
         )
     # A launch that waits for DRAM spends more cycles on it at a faster clock.
@@ -64,25 +77,24 @@ def back_to_back(
     return restated, notes
 
 
-def time_at_clock(metrics: pd.DataFrame, ratio: Floats | float, counted: Study) -> Floats:
-    """DRAM keeps its pace, and everything else follows the SM clock."""
-    time_s = metrics["time_s"].to_numpy()
-    dram_s = np.minimum((_dram_bytes(metrics) / dram_rate_per_s(counted)).fillna(0).to_numpy(), time_s)
-    faster_s = np.maximum(time_s / ratio, dram_s)
-    return np.where(np.asarray(ratio) >= 1, faster_s, dram_s + (time_s - dram_s) / ratio)
-
-
 def dram_rate_per_s(counted: Study) -> float:
     """The most bytes a second that a measured case moved."""
     return float((_dram_bytes(counted.cases) / counted.cases["time_s"]).max()) or np.nan
 
 
-def _clock_ratios(metrics: pd.DataFrame, launches: pd.DataFrame, gpu: Mapping[str, Any]) -> Floats:
-    """Each launch's clock over the usual one. ncu may have locked it, and heavy tensor work lowers it too."""
-    clocks_hz = first_of(launches, "sm__cycles_elapsed.avg.per_second", "gpc__cycles_elapsed.avg.per_second")
+def _clocks_hz(metrics: pd.DataFrame, launches: pd.DataFrame, gpu: Mapping[str, Any]) -> "pd.Series[float]":
+    """Under ncu. NaN where a launch is too short to tell."""
+    stated_hz = first_of(launches, "gpc__cycles_elapsed.avg.per_second", "sm__cycles_elapsed.avg.per_second")
     counted_hz = first_of(launches, "sm_elapsed_cycles") / (gpu.get("sm_count") or np.nan) / metrics["time_s"]
-    ratios = clocks_hz.fillna(counted_hz) / (gpu.get("sm_clock_hz") or np.nan)
-    ratios = ratios.where((metrics["time_s"] >= _SHORTEST_CLOCKED_S) & (ratios > 0))
+    clocks_hz = stated_hz.fillna(counted_hz)
+    # The GPCs' rate holds for a launch of 5 us too, where the SMs' is 5% off.
+    is_exact = first_of(launches, "gpc__cycles_elapsed.avg.per_second").notna()
+    return clocks_hz.where((is_exact | (metrics["time_s"] >= _SHORTEST_CLOCKED_S)) & (clocks_hz > 0))
+
+
+def _clock_ratios(clocks_hz: "pd.Series[float]", free_hz: Floats) -> Floats:
+    """Each launch's clock over its free one. ncu may have locked it, and the hottest launches sag."""
+    ratios = clocks_hz / free_hz
     ratios = ratios.fillna(ratios.max())
     return np.asarray(ratios.where(ratios < _LOCKED_BELOW, 1.0), float)
 
@@ -106,9 +118,14 @@ def _with_warm_l2(metrics: pd.DataFrame, l2_bytes: float | None) -> pd.DataFrame
         first_of(metrics, "global_reduction_sectors"), fill_value=0
     )
     written = stored.where(~(updates > 0)).clip(drained, drained + l2_bytes / 2).fillna(drained)
-    # A large L2 keeps a copy in each of its halves, so only half of it is sure to hold a working set.
-    evicted = (2 * (read + written.fillna(0)) / l2_bytes - 1).clip(0, 1)
-    return metrics.assign(dram_read_bytes=read * evicted, dram_write_bytes=written * evicted)
+    evicted = np.interp((read + written.fillna(0)) / l2_bytes, _EVICTING_SHARES, (0, 1))
+    warm = metrics.assign(dram_read_bytes=read * evicted, dram_write_bytes=written * evicted)
+    # Half of what misses comes by way of L2's other half, two sectors to a request. A warm read finds a copy.
+    crossed = np.minimum((read * (1 - evicted) / SECTOR_BYTES / 2), first_of(metrics, "l2_fabric_sectors"))
+    for name, share in {"l2_sectors": 1, "l2_fabric_sectors": 1, "l2_requests": 0.5}.items():
+        if name in warm:
+            warm[name] = (warm[name] - share * np.nan_to_num(crossed)).clip(lower=0)
+    return warm
 
 
 def _ncu_overhead_s(counted: Study) -> float:

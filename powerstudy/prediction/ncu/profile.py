@@ -12,7 +12,7 @@ from powerstudy.metrics import DATA_METRICS, OPCODE_PREFIX
 from powerstudy.prediction.calibration import GpuName
 from powerstudy.prediction.ncu.columns import first_of
 from powerstudy.prediction.ncu.completion import completed
-from powerstudy.prediction.ncu.conditions import back_to_back, bottlenecks, time_at_clock
+from powerstudy.prediction.ncu.conditions import back_to_back, bottlenecks, free_clocks_hz
 from powerstudy.prediction.ncu.identity import calibration_for
 from powerstudy.prediction.result import Prediction, notes_on, tables_of
 from powerstudy.readers import read
@@ -53,8 +53,9 @@ def predict_counted(path: Path, launches: pd.DataFrame, gpu: GpuName | None) -> 
         raise _too_few(path, "instruction counts or DRAM traffic")
     left_out = dict.fromkeys(launches.loc[~usable, "kernel"], "ncu gave it no duration, or no counters.")
     launches, metrics = launches[usable], metrics[usable]
+    free_hz = free_clocks_hz(metrics, launches, calibration.gpu, counted)
+    metrics, corrections = back_to_back(metrics, launches, free_hz, calibration.gpu, counted)
     # A model takes what was not counted as not having happened, so it reads only what every launch has.
-    metrics, corrections = back_to_back(metrics, launches, calibration.gpu, counted)
     metrics = metrics.dropna(axis=1)
     if not set(_WORK) & set(metrics.columns):
         raise _too_few(path, "metrics that all its launches share")
@@ -65,10 +66,13 @@ def predict_counted(path: Path, launches: pd.DataFrame, gpu: GpuName | None) -> 
         "kernel": kernels,
         "block_count": first_of(launches, "block_count").to_numpy(),
         "calls": first_of(launches, "invocations").fillna(1).to_numpy(int),
-        "time_s": time_at_clock(metrics, explained.clock_ratio, counted),
+        "time_s": metrics["time_s"].to_numpy() * explained.slowdown,
         "bottleneck": bottlenecks(launches),
     }
-    notes += [*corrections, "A profile holds no values, so the data is taken to be like the study's."]
+    notes += [
+        *corrections,
+        "A profile holds no values, so the data is taken to be ordinary: not zero, constant or sparse.",
+    ]
     known = {
         *metrics.columns,
         *["fma_instructions"] * any(name.startswith(OPCODE_PREFIX) for name in metrics.columns),
@@ -79,7 +83,7 @@ def predict_counted(path: Path, launches: pd.DataFrame, gpu: GpuName | None) -> 
             f"For a narrower interval: {COMMAND}"
         )
     notes += notes_on(explained, kernels, fit, calibration.lender.name if calibration.lender else None)
-    tables = tables_of(rows, explained, fit, calibration.gpu.get("sm_clock_hz") or np.nan)
+    tables = tables_of(rows, explained, fit, free_hz)
     return Prediction(path.name, calibration.study.name, "ncu", *tables, notes, not_predicted=left_out)
 
 
