@@ -21,10 +21,10 @@ from powerstudy.analysis.models.events import (
 from powerstudy.analysis.problem import Floats
 
 # Relative errors beyond this count in proportion and not squared, as in the error that is quoted.
-_ROBUST_ERROR = 0.03
-_ITERATIONS = 7
+_ROBUST_ERROR = 0.02
+_ITERATIONS = 8
 # Shares energy among events that always come together, and keeps a rare event's energy from exploding.
-_PENALTY = 5e-5
+_PENALTY = 1e-4
 # Measured power this close to the limit may be held down by it.
 _NEAR_LIMIT = 0.97
 _COMPONENT_OF_TERM = np.array([STATIC, *(EVENTS[number].component for number in EVENT_OF_TERM)])
