@@ -18,10 +18,8 @@ from powerstudy.studies.study import find_folder
 SIMULATOR = "simulator"
 
 _NEEDED = ("compute_capability", "sm_count", "l2_bytes", "sm_clock_hz", "memory_clock_hz")
-# From data sheets, for a name that no study has: the SXM boards of the first three.
+# From data sheets, for a name that no study has: the SXM board of the A100.
 _UNMEASURED = {
-    "h100": Gpu(90, 132, 50 << 20, 1.98e9, 3.35e12),
-    "h200": Gpu(90, 132, 50 << 20, 1.98e9, 4.8e12),
     "a100": Gpu(80, 108, 40 << 20, 1.41e9, 2.039e12),
     "rtx3090": Gpu(86, 82, 6 << 20, 1.695e9, 0.936e12),
     "rtx4090": Gpu(89, 128, 72 << 20, 2.52e9, 1.008e12),

@@ -9,15 +9,19 @@ import numpy as np
 from powerstudy.derivation import tensor_work
 from powerstudy.metrics import OPCODE_PREFIX, TENSOR_FORMATS
 from powerstudy.simulator.arrays import Array
+from powerstudy.simulator.caches.l1 import L1Misses
 from powerstudy.simulator.dependencies import dependency_depth
 from powerstudy.simulator.pipes import COUNTED_PIPES, pipe_of
 from powerstudy.simulator.program import Program
+from powerstudy.simulator.timing.code import operand_passes
 from powerstudy.simulator.timing.traffic import Traffic
 from powerstudy.simulator.tracing.coalescing import (
+    BURSTS,
     CONFLICTS,
     LANES,
     LINES,
     PASSES,
+    REQUESTS,
     SECTOR_BYTES,
     SECTORS,
     SECTORS_PER_LINE,
@@ -26,6 +30,9 @@ from powerstudy.simulator.tracing.sampling import Sample
 from powerstudy.simulator.tracing.values import Values, vector_operands
 
 _SECTORS_PER_SLICE = 16
+_SECTORS_PER_PAGE = 32
+_PAGE_TRACES = 4
+_FEW_SHARERS = 7
 _FLOAT_PIPES, _INTEGER_PIPES = ("fp32", "fp16", "fp16_tensor", "fp64", "xu"), ("alu", "integer_multiply")
 
 
@@ -33,8 +40,9 @@ _FLOAT_PIPES, _INTEGER_PIPES = ("fp32", "fp16", "fp16_tensor", "fp64", "xu"), ("
 class Counts:
     program: Program
     sample: Sample
-    # For each trace's sectors, the share of the time that they go past L1.
-    misses: list[Array]
+    misses: L1Misses
+    # By row: whether data decides its addresses.
+    indirect: Array
 
     @cached_property
     def lengths(self) -> Array:
@@ -52,29 +60,37 @@ class Counts:
         traces, rows = self.sample.traces, len(self.program.accesses)
         segments = np.array(self.program.segment_of)[self._owners]
         means = np.stack([trace.tallies / np.maximum(trace.visits[segments], 1)[:, None] for trace in traces])
-        passes, sectors, repeats = (
-            means[:, :, kind].transpose(0, 2, 1) for kind in (PASSES, SECTORS, CONFLICTS)
+        requests, passes, sectors, repeats = (
+            means[:, :, kind].transpose(0, 2, 1) for kind in (REQUESTS, PASSES, SECTORS, CONFLICTS)
         )
-        pairs = list(zip(traces, self.misses, strict=True))
         listed = self._total([np.bincount(trace.sector_rows, minlength=rows) for trace in traces])
-        missed = self._total([np.bincount(trace.sector_rows, shares, rows) for trace, shares in pairs])
-        l2_shares = np.divide(missed, listed, out=np.ones(rows), where=listed > 0)
+        l2_shares, waiting_shares = (
+            np.divide(self._by_row(each), listed, out=np.ones(rows), where=listed > 0)
+            for each in (
+                self.misses.shares,
+                [waits * np.where(shares > 0, shares, 1) for shares, waits in zip(*self.misses, strict=True)],
+            )
+        )
         is_global, asked = self._rows("global") | self._rows("generic"), self._tallies[:, SECTORS]
         # A copy to shared memory moves its data once, on that side. Here it only has its lines looked up.
         copies = np.array([access.enabled is not None for _, access in self.program.accesses], bool)
         widths = np.array([access.width for _, access in self.program.accesses])
         writes = is_global & ~self._rows(None, "load")
+        lookups = np.where(copies, 1 / SECTORS_PER_LINE, 1)
         return Traffic(
             is_global=is_global,
             reads=is_global & ~self._rows(None, "store"),
             writes=writes,
-            passes=np.where(copies, passes / SECTORS_PER_LINE, passes),
+            requests=requests,
+            passes=passes * lookups + (1 - requests) * self._idle_passes,
             sectors=sectors,
             repeats=repeats * is_global,
             l2_shares=l2_shares,
-            sectors_per_request=np.clip(
-                asked / np.maximum(self._tallies[:, LINES], 1e-9), 1, SECTORS_PER_LINE
-            ),
+            waiting_shares=waiting_shares,
+            bursts=self._tallies[:, BURSTS] / np.maximum(asked, 1e-9),
+            lines=self._tallies[:, LINES] / np.maximum(asked, 1e-9),
+            stray_pages=self._stray_pages(),
+            total_passes=self._tallies[:, PASSES] * lookups,
             l2_sectors=asked * l2_shares,
             stored_bytes=float(
                 np.where(widths, self._tallies[:, LANES] * widths, asked * SECTOR_BYTES) @ writes
@@ -100,6 +116,55 @@ class Counts:
     def _total(self, by_trace: list[Array]) -> Array:
         return np.tensordot(self.sample.weights, np.stack(by_trace), 1)
 
+    def _by_row(self, by_sector: list[Array]) -> Array:
+        rows, pairs = len(self.program.accesses), zip(self.sample.traces, by_sector, strict=True)
+        return self._total([np.bincount(trace.sector_rows, values, rows) for trace, values in pairs])
+
+    @cached_property
+    def _idle_passes(self) -> Array:
+        """By row: an instruction of the load-store unit takes one pass even if none of its lanes runs."""
+        rows = np.arange(len(self._owners))
+        first = np.array(self.program.first_access)[self._owners] == rows
+        passes: Array = first & (self._pipes[self._owners] == "lsu")
+        return passes
+
+    def _stray_pages(self) -> Array:
+        """By row: DRAM pages for each sector, where data picks them, so that no other block has them open."""
+        pages, sectors = np.zeros((2, len(self.indirect)))
+        for trace in self.sample.traces[: _PAGE_TRACES * self.indirect.any()]:
+            chosen = self.indirect[trace.sector_rows]
+            distinct, firsts = np.unique(trace.sectors[chosen], return_index=True)
+            _, places, sizes = np.unique(
+                distinct // _SECTORS_PER_PAGE, return_inverse=True, return_counts=True
+            )
+            rows = trace.sector_rows[chosen][firsts]
+            pages += np.bincount(rows, 1 / sizes[places], len(pages))
+            sectors += np.bincount(rows, minlength=len(pages))
+        shares: Array = pages / np.maximum(sectors, 1)
+        return shares
+
+    def _shared_wavefronts(self) -> float:
+        """All that ncu books under shared memory, which is any pass of the data path that needs no tag."""
+        operations, executions = self.program.operations, self.executions
+        opcodes = np.array([operation.instruction.opcode for operation in operations])
+        # What comes straight from L2 enters by another port.
+        bypasses = np.array(["BYPASS" in operation.instruction.mnemonic for operation in operations])
+        direct = self._rows("shared") & ~bypasses[self._owners]
+        idle = (executions[self._owners] - self._tallies[:, REQUESTS]) @ self._idle_passes
+        # A thread's number is read from there too.
+        numbers = [
+            any(text.startswith("SR_TID") for text in each.instruction.operands) for each in operations
+        ]
+        products = np.flatnonzero(np.char.endswith(opcodes, "GMMA"))
+        barriers = executions[opcodes == "BAR"].sum() / self.sample.traces[0].visits.shape[1]
+        return float(
+            self._tallies[direct, PASSES].sum()
+            + idle
+            + executions[(opcodes == "SHFL") | numbers].sum()
+            + sum(executions[index] * operand_passes(operations[index]) for index in products)
+            + barriers * self._rows("shared").any()
+        )
+
     def _rows(self, space: str | None, direction: str | None = None) -> Array:
         accesses = [access for _, access in self.program.accesses]
         return np.array(
@@ -124,10 +189,10 @@ class Counts:
             updates.append(own[-1] * weight)
         places = np.unique(np.concatenate(sectors), return_inverse=True)[1]
         # A sector that few of the sampled blocks share tells nothing of the blocks that they stand for.
-        common = np.bincount(places) > max(len(traces) // 2, 1)
-        return float(
-            np.where(common, *(np.bincount(places, np.concatenate(each)) for each in (updates, own))).max()
-        )
+        common = np.bincount(places) > np.clip(len(traces) // 2, 1, _FEW_SHARERS)
+        totals = np.where(common, *(np.bincount(places, np.concatenate(each)) for each in (updates, own)))
+        # Among sectors that are about as hot, the sample's highest is too high.
+        return float(totals[totals > totals.max() / 2].mean())
 
     def _instructions(self, values: Values) -> dict[str, float]:
         totals: Counter[str] = Counter(
@@ -159,7 +224,6 @@ class Counts:
 
     def _memory(self) -> dict[str, float]:
         traffic, shared, local = self.traffic, self._rows("shared"), self._rows("local")
-        shuffles = [operation.instruction.opcode == "SHFL" for operation in self.program.operations]
         by_threads = (
             np.array([access.width > 0 for _, access in self.program.accesses], bool) & traffic.is_global
         )
@@ -171,12 +235,12 @@ class Counts:
                 for direction in ("load", "store", "atomic", "reduction")
             },
             "local_sectors": self._tallies[local, PASSES].sum() * SECTORS_PER_LINE,
-            "shared_wavefronts": self._tallies[shared, PASSES].sum() + self.executions[shuffles].sum(),
+            "shared_wavefronts": self._shared_wavefronts(),
             "shared_bank_conflicts": self._tallies[shared, CONFLICTS].sum(),
             "l2_to_l1_bytes": SECTOR_BYTES
             * traffic.l2_sectors[traffic.reads & ~self._rows(None, "reduction")].sum(),
             "l1_to_l2_bytes": SECTOR_BYTES * traffic.l2_sectors[traffic.writes].sum(),
-            "l2_requests": (traffic.l2_sectors / traffic.sectors_per_request).sum(),
+            "l2_requests": (traffic.l2_sectors * traffic.lines).sum(),
         }
 
     def _toggling(self, values: Values) -> dict[str, float]:

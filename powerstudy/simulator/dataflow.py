@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 from operator import or_
 
-from powerstudy.simulator.arrays import set_bits
+import numpy as np
+
+from powerstudy.simulator.arrays import Array, set_bits
 from powerstudy.simulator.instructions.operation import Direction, Operation, Space
 from powerstudy.simulator.machine import Binding
 from powerstudy.simulator.memory import Buffer
@@ -54,6 +56,16 @@ class Dataflow:
             fresh = union(map(sources, set_bits(fresh))) & ~found
             found |= fresh
         return found
+
+    @cached_property
+    def indirect(self) -> Array:
+        """By row of `Program.accesses`: whether data decides its addresses in global memory."""
+        loads, found = self.global_reads | self.shared_reads, 0
+        for index in set_bits(self.global_accesses):
+            if self.closure(self.address_sources[index], self.value_sources.__getitem__) & loads:
+                found |= 1 << index
+        rows = self.program.accesses
+        return np.array([found >> each.index & 1 and access.space != "shared" for each, access in rows], bool)
 
     def buffers(self, index: int, binding: Binding) -> frozenset[Buffer]:
         """What a global access may touch: the pointers behind its address, or anything if there is none."""

@@ -19,7 +19,5 @@ class Gpu:
 
     @cached_property
     def constants(self) -> dict[str, float]:
-        return {
-            **starting_constants(self.arch, self.sm_count, self.l2_bytes, self.dram_bytes_per_s),
-            **self.fitted,
-        }
+        start = starting_constants(self.arch, self.sm_count, self.l2_bytes, self.dram_bytes_per_s)
+        return {name: self.fitted.get(name, value) for name, value in start.items()}

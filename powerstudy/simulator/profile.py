@@ -10,7 +10,7 @@ from powerstudy.simulator.cubin import Cubin, Source
 from powerstudy.simulator.gpu import Gpu
 from powerstudy.simulator.targets import find_target
 from powerstudy.simulator.timing.estimate import Replayable, estimate
-from powerstudy.simulator.timing.traffic import crossing_sectors, dram_shares
+from powerstudy.simulator.timing.traffic import crossing_shares, misses_of
 from powerstudy.simulator.tracing.coalescing import SECTOR_BYTES
 
 
@@ -29,10 +29,10 @@ class Profile:
 
     def row(self, gpu: Gpu, clock_hz: float) -> dict[str, Any]:
         traffic, timing = self.replayable.traffic, estimate(self.replayable, self.reuse, gpu, clock_hz)
-        read, written = (
-            float(traffic.l2_sectors @ shares) for shares in dram_shares(traffic, self.reuse, gpu.constants)
+        misses = misses_of(traffic, self.reuse, gpu.constants)
+        crossing = (
+            crossing_shares(traffic, self.reuse, misses, gpu.constants) * find_target(gpu.arch).has_split_l2
         )
-        crossing = crossing_sectors(traffic, self.reuse, gpu.l2_bytes / 2, gpu.constants)
         by_distance = (traffic.l2_sectors @ self.reuse.uses).cumsum()
         median = (
             DISTANCES_BYTES[np.searchsorted(by_distance, by_distance[-1] / 2)] if by_distance[-1] else 0.0
@@ -42,10 +42,10 @@ class Profile:
             "time_s": timing.time_s,
             "bottleneck": timing.bottleneck,
             **self.counts,
-            "l2_sectors": traffic.l2_sectors.sum() + crossing * find_target(gpu.arch).has_split_l2,
-            "dram_read_bytes": round(read) * SECTOR_BYTES,
-            "dram_write_bytes": round(written) * SECTOR_BYTES,
+            "l2_sectors": traffic.l2_sectors @ (1 - self.reuse.merged + crossing),
+            "dram_read_bytes": round(float(traffic.l2_sectors @ misses.read)) * SECTOR_BYTES,
+            "dram_write_bytes": round(float(traffic.l2_sectors @ misses.written)) * SECTOR_BYTES,
             "working_set_bytes": self.reuse.working_set_bytes,
-            "reuse_distance_bytes": median,
+            "reuse_distance_bytes": median / self.reuse.copies,
             **timing.metrics,
         }

@@ -55,7 +55,7 @@ def profile_launches(launch: Closure, gpu: Gpu) -> list[Profile]:
         raise PowerstudyError(
             "The closure launched no Triton kernel.\nPass one such as `lambda: kernel[grid](...)`."
         )
-    return _profiles(session.traced)
+    return _profiles(session.traced, gpu)
 
 
 def profile_alone(
@@ -64,7 +64,7 @@ def profile_alone(
     """One captured launch, run back to back with itself, and the memory that it was sampled on."""
     session = _Session(lambda: reachable, gpu, timing_only)
     session.trace(launch)
-    return _profiles(session.traced)[0], session.memory
+    return _profiles(session.traced, gpu)[0], session.memory
 
 
 def execute(launch: Closure, arch: int = 90) -> Any:
@@ -116,9 +116,12 @@ class _Traced:
     requests: Requests
 
 
-def _profiles(launches: list[_Traced]) -> list[Profile]:
+def _profiles(launches: list[_Traced], gpu: Gpu) -> list[Profile]:
     reuses = reuse_of(
-        [each.requests for each in launches], [each.replayable.traffic.writes for each in launches]
+        [each.requests for each in launches],
+        [each.replayable.traffic.writes for each in launches],
+        find_target(gpu.arch),
+        gpu.sm_count,
     )
     return [
         Profile(each.launch.cubin, each.launch.source, each.counts, each.replayable, reuse)
@@ -151,7 +154,7 @@ class _Session:
             gpu = self._gpu
             return sum(
                 estimate(each.replayable, each.reuse, gpu, gpu.sm_clock_hz).time_s
-                for each in _profiles(self.traced)
+                for each in _profiles(self.traced, gpu)
             )
         finally:
             self.traced, self._tuning = earlier, False
@@ -183,7 +186,10 @@ class _Session:
         misses = l1_misses(
             program, sample.traces, target.l1_bytes(resident * binding.shared_bytes), resident, per_sm
         )
-        counts, code = Counts(program, sample, misses), code_of(program, gpu.arch)
+        # Offsets that merely pass through shared memory on their way to another layout are no data.
+        flow = dataflow_of(program)
+        indirect = flow.indirect & (flow.indirect.any() and Slices(flow, binding).reads_data)
+        counts, code = Counts(program, sample, misses, indirect), code_of(program, gpu.arch)
         key = (program, *(buffer for buffer in binding.pointers.values() if buffer.storage is not None))
         if key not in self._values and not self._tuning:
             heaviest = np.argsort(sample.weights * counts.lengths, kind="stable")[-2:]
@@ -212,4 +218,6 @@ class _Session:
             counts.executions,
             target.warps_per_sm,
         )
-        return _Traced(launch, metrics, replayable, requests_of(binding, sample, misses, slots))
+        return _Traced(
+            launch, metrics, replayable, requests_of(binding, sample, misses.shares, indirect, slots)
+        )

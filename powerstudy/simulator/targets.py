@@ -28,6 +28,11 @@ class Target:
         return self.arch in (80, 90)
 
     @property
+    def merging_sms(self) -> int:
+        """How many SMs share a unit that merges their reads on the way to L2."""
+        return 16 if self.arch >= 90 else 1
+
+    @property
     def shared_bytes_per_block(self) -> int:
         return self.shared_bytes_per_sm - RESERVED_SHARED_BYTES
 

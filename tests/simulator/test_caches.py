@@ -4,7 +4,7 @@ import triton
 import triton.language as tl
 
 from powerstudy import simulate
-from tests.simulator.kernels import HOPPER, MB, copy, matmul, meta, only_row
+from tests.simulator.kernels import AMPERE, HOPPER, MB, copy, gather_kernel, matmul, meta, only_row
 
 
 def test_what_fits_in_l2_stays_there_from_call_to_call():
@@ -125,3 +125,92 @@ def test_l1_serves_what_every_block_reads_unless_it_is_bypassed(cache, times):
     row = only_row(lambda: weigh_kernel[(16 * 1024,)](x, weights, cache))
 
     assert row["l2_to_l1_bytes"] == pytest.approx(times * 64 * MB, rel=0.02)
+
+
+@triton.jit
+def shared_read_kernel(x, out, readers):
+    tile = tl.load(x + tl.program_id(0) // readers * 4096 + tl.arange(0, 4096), cache_modifier=".cg")
+    tl.store(out + tl.program_id(0), tl.sum(tile))
+
+
+@pytest.mark.parametrize(("readers", "fits"), [(1, True), (8, False)])
+def test_what_many_blocks_read_takes_room_in_both_halves_of_l2(readers, fits):
+    x, out, tiles = meta(31 * MB // 4), meta(MB), 31 * 64
+
+    row = only_row(lambda: shared_read_kernel[(tiles * readers,)](x, out, readers))
+
+    assert (row["dram_read_bytes"] < 0.25 * 31 * MB) == fits
+
+
+def test_blocks_that_run_in_step_have_their_reads_merged_on_hopper_alone():
+    launch = matmul(*(meta(1024, 1024, dtype=torch.float16) for _ in range(3)))
+
+    hopper, ampere = only_row(launch), only_row(launch, AMPERE)
+
+    assert 32 * hopper["l2_sectors"] < hopper["l2_to_l1_bytes"]
+    assert 32 * ampere["l2_sectors"] > ampere["l2_to_l1_bytes"]
+
+
+@pytest.mark.parametrize(
+    ("draw", "bytes_each"),
+    [
+        pytest.param(lambda n: torch.randint(256 * MB, (n,)), 64, id="anywhere"),
+        pytest.param(lambda n: torch.randint(MB, (n,)), 0, id="in a corner"),
+        pytest.param(lambda n: torch.randint(256 * MB, (n,)) * torch.randint(2, (n,)), 32, id="half on one"),
+        pytest.param(lambda n: 2 * torch.arange(n) + torch.randint(4096, (n,)), 8, id="along a band"),
+    ],
+)
+def test_gathers_reach_dram_as_their_indices_are_spread(draw, bytes_each):
+    torch.manual_seed(0)
+    n = 8 * MB
+    x, places, out = meta(256 * MB), draw(n).int(), meta(n)
+
+    row = only_row(lambda: gather_kernel[(n // 128,)](x, places, out))
+
+    assert row["dram_read_bytes"] / n - 4 == pytest.approx(bytes_each, rel=0.1, abs=1)
+
+
+@triton.jit
+def search_kernel(x, targets, out, LEVELS: tl.constexpr):
+    """Walks down a heap of 128-byte nodes with 16 children each, by the digits of the target."""
+    index = tl.program_id(0) * 128 + tl.arange(0, 128)
+    target, node, total = tl.load(targets + index), index * 0, tl.zeros((128,), tl.float32)
+    for level in tl.range(LEVELS, loop_unroll_factor=1):
+        total += tl.load(x + node * 32)
+        node = 16 * node + 1 + (target >> 4 * level & 15)
+    tl.store(out + index, total)
+
+
+def test_a_search_finds_the_top_of_its_tree_in_l2_and_the_leaves_in_dram():
+    torch.manual_seed(0)
+    n = 4 * MB
+    x, targets, out = meta(640 * MB), torch.randint(2**24, (n,), dtype=torch.int32), meta(n)
+
+    row = only_row(lambda: search_kernel[(n // 128,)](x, targets, out, 7))
+
+    # The last levels take 8 MB, 128 MB and 2 GB.
+    assert 1.7 < (row["dram_read_bytes"] / n - 4) / 64 < 2.5
+
+
+@triton.jit
+def pages_kernel(x, table, out, pages):
+    total = tl.zeros((1024,), tl.float32)
+    for step in range(pages):
+        total += tl.load(x + tl.load(table + tl.program_id(0) * pages + step) * 1024 + tl.arange(0, 1024))
+    tl.store(out + tl.program_id(0), tl.sum(total))
+
+
+def test_pages_that_belong_to_one_block_each_are_read_once():
+    torch.manual_seed(0)
+    x, table, out = meta(32 * MB), torch.randperm(32 * 1024).int(), meta(2048)
+
+    row = only_row(lambda: pages_kernel[(2048,)](x, table, out, 16))
+
+    assert row["dram_read_bytes"] == pytest.approx(128 * MB, rel=0.03)
+    assert row["working_set_bytes"] == pytest.approx(128 * MB, rel=0.03)
+
+
+def test_the_working_set_includes_blocks_that_were_not_followed():
+    row = only_row(copy(meta(1024 * MB), meta(1024 * MB)))
+
+    assert row["working_set_bytes"] == pytest.approx(8192 * MB, rel=0.02)

@@ -66,6 +66,15 @@ def test_lanes_that_meet_in_a_bank_take_turns(stride, passes):
     row = only_row(lambda: banks_kernel[(10,)](out, stride, num_warps=1))
 
     assert row["shared_bank_conflicts"] == 10 * (passes - 1)
+    # Reading the thread's number is one more.
+    assert row["shared_wavefronts"] == 10 * (passes + 1)
+
+
+def test_a_warp_groups_product_reads_its_operands_from_shared_memory():
+    row = only_row(matmul(*(meta(1024, 1024, dtype=torch.float16) for _ in range(3))))
+
+    # Each 64 x 128 x 16 product reads 6 KB.
+    assert row["shared_wavefronts"] == pytest.approx(1024**3 / (64 * 128 * 16) * 6144 / 128, rel=0.2)
 
 
 def test_toggling_tells_random_values_from_zeros():

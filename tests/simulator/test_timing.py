@@ -58,9 +58,15 @@ def test_the_longest_block_sets_the_time_of_one_wave():
 def test_a_large_product_keeps_the_tensor_cores_busy():
     row = only_row(matmul(*(meta(2048, 2048, dtype=torch.float16) for _ in range(3))))
 
-    peak_flops_per_s = 132 * 4096 * HOPPER.sm_clock_hz
-    assert row["tensor_active_pct"] == pytest.approx(100 * 2 * 2048**3 / row["time_s"] / peak_flops_per_s)
+    assert row["tensor_active_pct"] == pytest.approx(100 * 2 * 2048**3 / 4096 / row["sm_elapsed_cycles"])
     assert 25 < row["tensor_active_pct"] < 100
+
+
+@pytest.mark.parametrize(("asked_hz", "real_hz"), [(2e9, 0.92 * 2e9), (1.5e9, 1.5e9)])
+def test_tensor_cores_cap_the_clock(asked_hz, real_hz):
+    row = only_row(matmul(*(meta(512, 512, dtype=torch.float16) for _ in range(3))), clock_hz=asked_hz)
+
+    assert row["sm_elapsed_cycles"] / 132 / row["time_s"] == pytest.approx(real_hz)
 
 
 def test_a_tiny_kernel_costs_a_launch():

@@ -1,85 +1,111 @@
 """L1, for the sampled blocks as if they shared SMs."""
 
+from typing import NamedTuple
+
 import numba
 import numpy as np
 
 from powerstudy.simulator.arrays import I32, I64, Array
 from powerstudy.simulator.program import Program
-from powerstudy.simulator.tracing.coalescing import SECTOR_BYTES
+from powerstudy.simulator.tracing.coalescing import SECTOR_BYTES, SECTORS_PER_LINE
 from powerstudy.simulator.tracing.recorder import BlockTrace
+
+# What a block asks for before the next has its turn.
+_TURN_SECTORS = 512
+
+
+class L1Misses(NamedTuple):
+    """For each trace's sectors."""
+
+    # The share of the time that they go on to L2.
+    shares: list[Array]
+    # Whether they wait for L2: for their own request, or for another warp's.
+    waits: list[Array]
 
 
 def l1_misses(
     program: Program, traces: list[BlockTrace], capacity_bytes: int, resident: int, blocks_per_sm: int
-) -> list[Array]:
-    """For each trace's sectors, the share of the time that they go on to L2."""
+) -> L1Misses:
     allocates = np.array([access.uses_l1 for _, access in program.accesses], bool)
     hits = allocates & np.array([access.direction == "load" for _, access in program.accesses], bool)
     if not hits.any():
-        return [np.ones(len(trace.sectors), np.float32) for trace in traces]
+        ones = [np.ones(len(trace.sectors), np.float32) for trace in traces]
+        return L1Misses(ones, ones)
     # Neighbours in the grid go to different SMs.
     order = np.argsort([trace.block for trace in traces])
     sm_count = -(-len(traces) // blocks_per_sm)
     misses: dict[int, Array] = {}
+    waits: dict[int, Array] = {}
     for members in (order[sm::sm_count] for sm in range(sm_count)):
         ends = np.cumsum([len(traces[member].sectors) for member in members])
         sectors = np.concatenate([traces[member].sectors for member in members])
         rows = np.concatenate([traces[member].sector_rows for member in members])
+        turns = np.concatenate([traces[member].sector_turns for member in members])
         together = min(resident, blocks_per_sm)
         # The blocks that were not sampled take their part of the cache.
-        capacity = capacity_bytes / SECTOR_BYTES * min(len(members) / together, 1)
-        missed = _replay(
-            sectors, allocates[rows], hits[rows], ends, together, capacity, len(members) / blocks_per_sm
+        capacity = capacity_bytes / (SECTORS_PER_LINE * SECTOR_BYTES) * min(len(members) / together, 1)
+        missed, waiting = _replay(
+            sectors,
+            turns,
+            allocates[rows],
+            hits[rows],
+            ends,
+            together,
+            capacity,
+            len(members) / blocks_per_sm,
         )
         misses |= dict(zip(members.tolist(), np.split(missed, ends[:-1]), strict=True))
-    return [misses[position] for position in range(len(traces))]
+        waits |= dict(zip(members.tolist(), np.split(waiting, ends[:-1]), strict=True))
+    return L1Misses(*([each[position] for position in range(len(traces))] for each in (misses, waits)))
 
 
 @numba.njit(cache=True)
 def _replay(
     sectors: Array,
+    turns: Array,
     allocates: Array,
     hits: Array,
     ends: Array,
     together: int,
     capacity: float,
     sampled_share: float,
-) -> Array:
-    """A sector stays until `capacity` others have come in after its last use."""
-    missed = np.ones(len(sectors), np.float32)
-    size = 1 << int(np.log2(2 * len(sectors) + 2) + 1)
-    # For each sector: the request that brought it, arrivals at its last use, and the blocks that used it.
-    bringer, stamps, users, last_user = (
-        np.full(size, -1, I32),
-        np.empty(size, I32),
-        np.empty(size, I32),
-        np.empty(size, I32),
-    )
+) -> tuple[Array, Array]:
+    """A line stays until `capacity` others have come in after its last use, however few sectors it holds."""
+    missed, waits = np.ones(len(sectors), np.float32), np.ones(len(sectors), np.bool_)
+    size = 1 << int(np.log2(2 * np.count_nonzero(np.diff(sectors // SECTORS_PER_LINE)) + 4) + 1)
+    # For each line: a request for it, and arrivals at its last use.
+    holders, stamps = np.full(size, -1, I32), np.empty(size, I32)
+    # For each of its sectors: the request that brought it, the blocks that used it, and the last of them.
+    bringers = np.empty((size, SECTORS_PER_LINE), I32)
+    users, last_users = np.empty(len(sectors), I32), np.empty(len(sectors), I32)
     cursors, arrivals = np.concatenate((np.zeros(1, I64), ends[:-1])), 0
     for first in range(0, len(ends), together):
         running = True
         while running:
             running = False
             for block in range(first, min(first + together, len(ends))):
-                start, cursors[block] = cursors[block], min(cursors[block] + 64, ends[block])
+                start, cursors[block] = cursors[block], min(cursors[block] + _TURN_SECTORS, ends[block])
                 running |= cursors[block] < ends[block]
                 for request in range(start, cursors[block]):
                     if not allocates[request]:
                         continue
-                    sector = sectors[request]
-                    # Runs of 16 sectors stay neighbours in the table, which spares the host's own cache.
-                    slot = (((sector >> 4) * 0x9E3779B1 >> 11 << 4) + (sector & 15)) & size - 1
-                    while bringer[slot] >= 0 and sectors[bringer[slot]] != sector:
+                    line, place = divmod(sectors[request], SECTORS_PER_LINE)
+                    # Runs of 16 lines stay neighbours in the table, which spares the host's own cache.
+                    slot = (((line >> 4) * 0x9E3779B1 >> 11 << 4) + (line & 15)) & size - 1
+                    while holders[slot] >= 0 and sectors[holders[slot]] // SECTORS_PER_LINE != line:
                         slot = slot + 17 & size - 1
-                    if bringer[slot] < 0 or arrivals - stamps[slot] > capacity:
-                        bringer[slot], users[slot], last_user[slot] = request, 1, block
+                    if holders[slot] < 0 or arrivals - stamps[slot] > capacity:
+                        holders[slot], bringers[slot] = request, -1
                         arrivals += 1
+                    stamps[slot], bringer = arrivals, bringers[slot, place]
+                    if bringer < 0:
+                        bringers[slot, place], users[request], last_users[request] = request, 1, block
                     elif hits[request]:
-                        missed[request] = 0
-                        users[slot] += last_user[slot] != block
-                        last_user[slot] = block
+                        users[bringer] += last_users[bringer] != block
+                        last_users[bringer], missed[request] = block, 0
+                        # The block's other warps come while the sector is still on its way.
+                        waits[request] = users[bringer] == 1 and turns[request] == turns[bringer]
                         # What most blocks read, the SM fetches once for all its blocks, sampled or not.
-                        if users[slot] > max(len(ends) // 2, 1) and hits[bringer[slot]]:
-                            missed[bringer[slot]] = min(sampled_share, 1)
-                    stamps[slot] = arrivals
-    return missed
+                        if users[bringer] > max(len(ends) // 2, 1) and hits[bringer]:
+                            missed[bringer] = min(sampled_share, 1)
+    return missed, waits

@@ -10,13 +10,14 @@ _REGISTER = re.compile(r"(?<![A-Z])R(\d+)")
 _PROMPT_PIPES = ("alu", "fp32", "integer_multiply", "fp16", "fp16_tensor", "fp64")
 
 
-def bank_reads(operation: Operation, before: Operation) -> list[int]:
+def bank_reads(operation: Operation, before: Operation | None) -> list[int]:
     """Of the even and the odd bank, without the operands that the instruction before it left for reuse."""
-    if pipe_of(operation.instruction.mnemonic) not in _PROMPT_PIPES:
-        return [0, 0]
-    kept = {
-        (slot, number) for slot, number in _sources(before) if before.instruction.reused_slots >> slot & 1
-    }
+    if (pipe := pipe_of(operation.instruction.mnemonic)) not in _PROMPT_PIPES:
+        read = [int(name[1:]) for name in operation.reads if _REGISTER.fullmatch(name) and pipe != "tensor"]
+        return [sum(number % 2 == bank for number in read) for bank in (0, 1)]
+    kept = set()
+    if before:
+        kept = {each for each in _sources(before) if before.instruction.reused_slots >> each[0] & 1}
     numbers = {number for slot, number in _sources(operation) if (slot, number) not in kept}
     named = {number for _, number in _sources(operation)}
     # The upper half of a 64-bit operand is read, but not named.

@@ -22,7 +22,22 @@ SCHEDULERS = 4
 UNITS = ("alu", "fma", "fp32", "fp64", "xu", "lsu", "tensor", "uniform", "control")
 FMA, FP32, LSU, TENSOR = (UNITS.index(name) for name in ("fma", "fp32", "lsu", "tensor"))
 # The columns of `Code.table`.
-UNIT, SPARE_UNIT, KIND, STALL, WRITES, READS, AWAITS, FIRST, SECOND, ROW, EVEN_READS, ODD_READS = range(12)
+(
+    UNIT,
+    SPARE_UNIT,
+    KIND,
+    STALL,
+    WRITES,
+    READS,
+    AWAITS,
+    FIRST,
+    SECOND,
+    ROW,
+    EVEN_READS,
+    ODD_READS,
+    ALL_EVEN_READS,
+    ALL_ODD_READS,
+) = range(14)
 (
     PLAIN,
     SHUFFLE,
@@ -64,6 +79,11 @@ class Code:
     mnemonics: list[str]
     # For each instruction, its place among those.
     mnemonic_numbers: Array
+
+    @property
+    def uses_tensor_cores(self) -> bool:
+        """In a format narrower than fp64."""
+        return any((work := tensor_work(mnemonic)) and work[0] != "fp64" for mnemonic in self.mnemonics)
 
     def cycles(self, constants: Mapping[str, float]) -> Array:
         """How long each instruction holds its pipe, and the latency of one that a scoreboard tracks."""
@@ -116,7 +136,7 @@ def _row(program: Program, operation: Operation, arch: int) -> list[int]:
             kind, first, second = DRAIN, GROUP_SCOREBOARD if name == "gsb0" else int(name[2:]), int(depth, 16)
     row = program.first_access[operation.index] if operation.accesses else -1
     stall = max(instruction.stall_cycles, 1)
-    reads = bank_reads(operation, program.operations[operation.index - 1])
+    reads = bank_reads(operation, program.operations[operation.index - 1]) + bank_reads(operation, None)
     return [unit, spare, kind, stall, writes, instruction.read_scoreboard, awaits, first, second, row, *reads]
 
 
@@ -145,7 +165,7 @@ def _cycles(mnemonic: str, constants: Mapping[str, float]) -> tuple[float, float
     # A conversion to or from 64 bits runs at the pace of fp64 where that is slower.
     wide = pipe == "xu" and any(FLOAT_BYTES.get(part) == 8 for part in mnemonic.split("."))
     cycles = constants.get(f"{pipe.removesuffix('_tensor').removesuffix('_move')}_cycles", 1.0)
-    if mnemonic.startswith(("IMAD.WIDE", "IMAD.HI")):
+    if mnemonic.startswith(("IMAD.WIDE", "IMAD.HI", "UIMAD.WIDE")):
         # A 64-bit product takes two turns.
         cycles *= 2
     latency = constants.get(f"{pipe}_latency_cycles", constants["control_latency_cycles"])

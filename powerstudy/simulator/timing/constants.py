@@ -5,7 +5,7 @@ from collections.abc import Mapping
 _COMMON = {
     "launch_s": 1.0e-6,
     # What a launch that loads from global memory pays once, beside the latencies.
-    "first_load_cycles": 200.0,
+    "first_load_cycles": 300.0,
     # From a block's exit to the first instruction of the next in its place; and between two starts on one SM.
     "block_turnaround_cycles": 220.0,
     "block_interval_cycles": 155.0,
@@ -13,7 +13,7 @@ _COMMON = {
     # The part of the wait for its stores' answers during which a block keeps its place.
     "store_retirement_share": 0.6,
     # The first time that an SM meets an instruction.
-    "fetch_cycles": 1.0,
+    "fetch_cycles": 3.0,
     # Between two warp instructions on one scheduler's pipe.
     "alu_cycles": 2.0,
     "fp32_cycles": 2.0,
@@ -27,7 +27,7 @@ _COMMON = {
     # How far reads of the register file may lag behind the issue.
     "bank_lag_cycles": 1.5,
     # A barrier's latency, and the time that the SM's one barrier unit takes for each warp.
-    "barrier_cycles": 12.0,
+    "barrier_cycles": 6.0,
     "barrier_warp_cycles": 2.0,
     "xu_latency_cycles": 18.0,
     "fp64_latency_cycles": 10.0,
@@ -51,22 +51,41 @@ _COMMON = {
     # One SM's link to L2.
     "sm_read_bytes_per_cycle": 64.0,
     "sm_write_bytes_per_cycle": 32.0,
-    # What each request for a line costs L2, in sectors.
-    "l2_request_sectors": 0.5,
+    # What each request for a line adds there, in sectors.
+    "link_request_sectors": 0.5,
+    # The share of a write's time in L2 for which it also holds up reads.
+    "l2_duplex_share": 0.8,
+    # What a sector adds that L2 must first get from its other half, as a share of a hit.
+    "l2_crossing_share": 0.6,
     "same_address_atomic_cycles": 1.3,
     # How long an SM may have left its share of the bandwidth to others, and still get it back.
     "burst_cycles": 360.0,
+    # SMs start in step and drift apart, so that time grows by this share of the time since the start.
+    "burst_growth_share": 0.02,
     # How far stores may run ahead of L2 and DRAM.
     "store_queue_cycles": 500.0,
-    # Extra time, at an even mix of reads and writes; and for a sector that comes without its neighbour.
+    # Extra time, at an even mix of reads and writes.
     "dram_turnaround_share": 0.05,
-    "dram_scatter_share": 0.3,
     # How sharply hits turn into misses around L2's capacity, in octaves of reuse distance.
-    "l2_capacity_octaves": 0.15,
+    "l2_capacity_octaves": 0.11,
+    # The share of the usual clock that is left while the tensor cores run, in any format but fp64.
+    "tensor_clock_share": 0.92,
     "mma_latency_cycles": 20.0,
     "wgmma_latency_cycles": 60.0,
     "wgmma_least_cycles": 16.0,
 }
+
+# Widths of the hardware, as NVIDIA's papers give them. A fit needs far more evidence to move one.
+PUBLISHED = frozenset(
+    (
+        *(
+            f"{pipe}_cycles"
+            for pipe in ("alu", "fp32", "integer_multiply", "fp16", "fp64", "xu", "uniform", "lsu")
+        ),
+        *(f"{path}_pass_cycles" for path in ("shared", "shuffle", "l1")),
+        *(f"sm_{way}_bytes_per_cycle" for way in ("read", "write")),
+    )
+)
 
 # Operations per cycle of one SM's tensor cores, from NVIDIA's architecture white papers.
 _TENSOR_RATES = {
@@ -94,9 +113,10 @@ def starting_constants(arch: int, sm_count: int, l2_bytes: int, dram_bytes_per_s
         "fp64_cycles": _FP64_CYCLES[arch],
         "dram_read_bytes_per_s": 0.93 * dram_bytes_per_s,
         "dram_write_bytes_per_s": 0.93 * dram_bytes_per_s,
-        # The reuse distances at which half of the reads miss, and half of the writes go to DRAM.
-        "l2_read_capacity_bytes": 0.74 * l2_bytes,
-        "l2_write_capacity_bytes": 0.7 * l2_bytes,
+        # Opening a page takes as long as moving about 100 bytes.
+        "dram_pages_per_s": 0.93 * dram_bytes_per_s / 100,
+        # The reuse distance at which half of the reads miss. L2 keeps part of a loop that is too big.
+        "l2_capacity_bytes": 1.1 * l2_bytes,
     }
 
 

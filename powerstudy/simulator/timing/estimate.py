@@ -10,7 +10,7 @@ from powerstudy.simulator.gpu import Gpu
 from powerstudy.simulator.timing import code as op
 from powerstudy.simulator.timing.code import SCHEDULERS, Code
 from powerstudy.simulator.timing.constants import at_clock
-from powerstudy.simulator.timing.costs import costs_of, cycles_per_sector
+from powerstudy.simulator.timing.costs import PerSector, costs_of, cycles_per_sector, pass_cycles
 from powerstudy.simulator.timing.paths import Paths
 from powerstudy.simulator.timing.schedule import Schedule
 from powerstudy.simulator.timing.sm import replay
@@ -19,6 +19,7 @@ from powerstudy.simulator.timing.traffic import Traffic
 
 # Warp instructions that are replayed. What an SM runs beyond them goes at the pace that they settle to.
 REPLAYED_INSTRUCTIONS = 250_000
+_MOST_WAVES = 16
 # A unit that is busy for less of the time than this is not the limit: latency is.
 _LIMITING_SHARE = 0.6
 
@@ -45,6 +46,8 @@ class Timing:
 def estimate(
     launch: Replayable, reuse: Reuse, gpu: Gpu, clock_hz: float, budget: int = REPLAYED_INSTRUCTIONS
 ) -> Timing:
+    if launch.code.uses_tensor_cores:
+        clock_hz = min(clock_hz, gpu.constants["tensor_clock_share"] * gpu.sm_clock_hz)
     c, schedule, traffic = (
         at_clock(gpu.constants, clock_hz / gpu.sm_clock_hz),
         launch.schedule,
@@ -59,7 +62,7 @@ def estimate(
     most = budget * (16 if rest and waves < 3 else 4)
     replay(sm, most)
     totals, busy = sm.scalars[0], _busy_cycles(launch, sm.cycles, per_sector, share, c)
-    total = max(_extrapolate(launch, sm, most), busy["atomics"])
+    total = max(_extrapolate(launch, sm, most), *busy.values())
     total += c["first_load_cycles"] * bool(traffic.l2_sectors @ traffic.reads)
     time_s = c["launch_s"] + total / clock_hz
     elapsed = time_s * clock_hz
@@ -83,7 +86,7 @@ def _blocks_to_replay(launch: Replayable, budget: int) -> Array:
     schedule = launch.schedule
     wave, count = schedule.resident, schedule.block_count
     waves = max(int(budget * count / schedule.instructions) // wave, 3)
-    kept = min(count, min(waves, 64) * wave + count % wave)
+    kept = min(count, min(waves, _MOST_WAVES) * wave + count % wave)
     if kept == count:
         return np.resize(schedule.blocks, count)
     return np.take(schedule.blocks, np.linspace(0, len(schedule.blocks) - 1, kept).round().astype(int))
@@ -106,7 +109,7 @@ def _extrapolate(launch: Replayable, sm: Sm, most: int) -> float:
 
 
 def _busy_cycles(
-    launch: Replayable, cycles: Array, per_sector: tuple[Array, ...], share: float, c: dict[str, float]
+    launch: Replayable, cycles: Array, per_sector: PerSector, share: float, c: dict[str, float]
 ) -> dict[str, float]:
     """How long each unit works for the busiest SM."""
     table, traffic, executions = launch.code.table, launch.traffic, launch.executions * share
@@ -118,18 +121,20 @@ def _busy_cycles(
         )
     )
     units["fma"] = max(units["fma"], (units["fma"] + units.pop("fp32")) / 2)
-    link, l2, dram, _ = (float(traffic.l2_sectors @ each) for each in per_sector)
-    passes = np.append(traffic.passes.mean((0, 1)), 0)[table[:, op.ROW]]
-    passes += table[:, op.FIRST] * (table[:, op.KIND] == op.GROUP_PRODUCT)
+    sectors = traffic.l2_sectors * np.stack([~traffic.writes, traffic.writes])
+    l2_reads, l2_writes = sectors @ per_sector.l2
+    passes = table[:, op.FIRST] * (table[:, op.KIND] == op.GROUP_PRODUCT) * c["shared_pass_cycles"]
     passes += c["shuffle_pass_cycles"] * (table[:, op.KIND] == op.SHUFFLE)
     return {
         **units,
         "issue": executions.sum() / SCHEDULERS,
         "register file": (executions @ table[:, [op.EVEN_READS, op.ODD_READS]]).max() / SCHEDULERS,
-        "L1 and shared memory": float(executions @ passes),
-        "L2": max(l2, link * share),
-        "DRAM": dram,
+        "L1 and shared memory": executions @ passes + traffic.total_passes @ pass_cycles(traffic, c) * share,
+        "L2": max(
+            l2_reads + c["l2_duplex_share"] * l2_writes, l2_writes, *(sectors @ per_sector.link * share)
+        ),
+        "DRAM": traffic.l2_sectors @ per_sector.dram,
         "atomics": traffic.hottest_sector_updates * c["same_address_atomic_cycles"],
         "barriers": executions @ (table[:, op.KIND] == op.BARRIER) * c["barrier_warp_cycles"],
-        "block launch": launch.schedule.block_count * c["block_interval_cycles"],
+        "block launch": (launch.schedule.block_count - 1) * c["block_interval_cycles"],
     }

@@ -9,6 +9,7 @@ import numpy as np
 from powerstudy.simulator.arrays import Array
 from powerstudy.simulator.gpu import Gpu
 from powerstudy.simulator.profile import Profile
+from powerstudy.simulator.timing.constants import PUBLISHED
 from powerstudy.simulator.timing.estimate import estimate
 
 # A fit replays every case some hundred times, so each replay is short: shortest where it only gives a slope.
@@ -19,8 +20,8 @@ _DAMPINGS = (0.003, 0.05, 0.5)
 _STEP = 0.1
 # Errors above this share count less and less, so that a case which the model cannot explain bends nothing.
 _OUTLIER = 0.04
-# Doubling a constant costs as much as an error of about 3% in one case.
-_PRIOR = 0.04
+# Doubling a constant costs as much as an error of 4% in one case, or 20% if its value is published.
+_PRIOR, _PUBLISHED_PRIOR = 0.06, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,7 @@ def fit_constants(
     """Damped Gauss-Newton steps on logarithms, from the architecture's starting values."""
     names, start = zip(*replace(gpu, fitted={}).constants.items(), strict=True)
     identity = np.eye(len(names))
+    priors = np.array([_PUBLISHED_PRIOR if name in PUBLISHED else _PRIOR for name in names]) ** 2
 
     def constants(logs: Array) -> dict[str, float]:
         return dict(zip(names, (np.array(start) * np.exp(logs)).tolist(), strict=True))
@@ -58,12 +60,12 @@ def fit_constants(
         # Large errors count in full at first, while they come from the starting values.
         scale = max(_OUTLIER, 0.5 ** (turn + 1))
         weights = 1 / (1 + (misses / scale) ** 2)
-        curvature = slopes.T @ (weights[:, None] * slopes) + _PRIOR**2 * identity
-        gradient = slopes.T @ (weights * misses) + _PRIOR**2 * logs
+        curvature = slopes.T @ (weights[:, None] * slopes) + np.diag(priors)
+        gradient = slopes.T @ (weights * misses) + priors * logs
         moves = np.array([np.linalg.solve(curvature + damping * identity, gradient) for damping in _DAMPINGS])
         trials = np.vstack([logs - np.clip(moves, -0.7, 0.7), logs])
         outcomes = np.column_stack([errors(trials[:-1], _BUDGET), misses])
-        losses = scale**2 * np.log1p((outcomes / scale) ** 2).sum(0) + _PRIOR**2 * (trials**2).sum(1)
+        losses = scale**2 * np.log1p((outcomes / scale) ** 2).sum(0) + trials**2 @ priors
         logs, misses = trials[losses.argmin()], outcomes[:, losses.argmin()]
     return {name: float(f"{value:.4g}") for name, value in constants(logs).items()}
 

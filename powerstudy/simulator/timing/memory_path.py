@@ -3,7 +3,7 @@
 import numpy as np
 
 from powerstudy.simulator.arrays import Array
-from powerstudy.simulator.timing.code import ATOMIC, BULK_LOAD, BULK_STORE, STORE
+from powerstudy.simulator.timing.code import ATOMIC, BULK_LOAD, BULK_STORE, LOAD, STORE
 from powerstudy.simulator.timing.state import Sm, compiled
 
 # What one execution of an access costs, on average: the last axis of `costs`.
@@ -31,14 +31,23 @@ def access_global(sm: Sm, now: float, kind: int, cost: Array) -> float:
     chance = queues.draw = (queues.draw + 0.6180339887498949) % 1.0
     if chance >= cost[L2_SHARE]:
         return float(start + c.l1_latency_cycles * (cost[L1_CYCLES] > 0))
-    stores, earliest = kind in (STORE, BULK_STORE), max(start - c.burst_cycles, 0.0)
+    stores, earliest = (
+        kind in (STORE, BULK_STORE),
+        max(start - c.burst_cycles - c.burst_growth_share * now, 0.0),
+    )
     if stores or kind == ATOMIC:
         linked = queues.write_link = max(queues.write_link, start) + cost[LINK_CYCLES]
+        queues.l2_reads = max(queues.l2_reads, earliest) + cost[L2_CYCLES] * c.l2_duplex_share
+        taken = queues.l2_writes = max(queues.l2_writes, earliest) + cost[L2_CYCLES]
     else:
         linked = queues.read_link = max(queues.read_link, start) + cost[LINK_CYCLES]
-    queues.l2 = max(queues.l2, earliest) + cost[L2_CYCLES]
-    served, latency = max(linked, queues.l2), c.l2_latency_cycles + c.atomic_latency_cycles * (kind == ATOMIC)
-    noise = -np.log(1 - (chance * 1021.0) % 1.0)
+        # What arrives is written into L1, by a path twice as wide as the link.
+        queues.l1 += cost[LINK_CYCLES] / 2 * (kind == LOAD)
+        taken = queues.l2_reads = max(queues.l2_reads, earliest) + cost[L2_CYCLES]
+    served, latency = max(linked, taken), c.l2_latency_cycles + c.atomic_latency_cycles * (kind == ATOMIC)
+    # Its mean is 1. A slice's distance from the SM spreads evenly, and its queue adds a tail.
+    quantile = chance * 1021.0 % 1.0
+    noise = quantile - np.log(1 - quantile) / 2
     if chance < cost[L2_SHARE] * cost[DRAM_SHARE]:
         queues.dram = max(queues.dram, earliest) + cost[DRAM_CYCLES]
         served = max(served, queues.dram)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numba
 
+from powerstudy.simulator.arrays import Array
 from powerstudy.simulator.timing import code as op
 from powerstudy.simulator.timing.code import SCHEDULERS
 from powerstudy.simulator.timing.effects import perform
@@ -23,7 +24,7 @@ from powerstudy.simulator.timing.state import (
 from powerstudy.simulator.timing.warps import advance, begin, wake
 
 # What may queue at L1 (in cycles) and at a tensor core (in wgmma) before a warp must wait to add more.
-_L1_QUEUE_CYCLES, _TENSOR_QUEUE = 32.0, 3.0
+_L1_QUEUE_CYCLES, _TENSOR_QUEUE = 64.0, 3.0
 # How many instructions the fetching runs ahead of the first warp.
 _PREFETCHED = 64
 
@@ -42,7 +43,7 @@ def replay(sm: Sm, most: int) -> None:
             break
         if number >= 0 and sm.soonest[scheduler] <= sm.soonest[_first(sm)]:
             now = sm.soonest[scheduler]
-            _issue(sm, scheduler, sm.warps[number], now)
+            _issue(sm, scheduler, number, now)
             if totals.issued == most // 2:
                 totals.halfway_cycles = now
     for number in range(len(sm.warps)):
@@ -62,26 +63,29 @@ def _first(sm: Sm) -> int:
 @compiled
 def _choose(sm: Sm, scheduler: int) -> tuple[int, float]:
     """The warp that can issue soonest, and when. The one that issued last comes first, then the oldest."""
-    best, best_time, best_age = -1, NEVER, 0
+    queue, best, best_time = sm.queues[scheduler], -1, NEVER
     free, clock = sm.free[scheduler], sm.clock[scheduler]
-    for number in range(scheduler, len(sm.warps), SCHEDULERS):
-        warp = sm.warps[number]
-        if warp.ready > best_time or warp.ready >= NEVER:
+    for number in queue:
+        if number < 0 or sm.warps[number].ready >= best_time:
             continue
+        warp = sm.warps[number]
         row = sm.table[warp.pc]
         usable = min(free[row[op.UNIT]], free[row[op.SPARE_UNIT]])
         if row[op.UNIT] == op.LSU:
             usable = max(usable, sm.scalars[0].l1 - _L1_QUEUE_CYCLES)
         elif row[op.KIND] == op.GROUP_PRODUCT:
             usable -= _TENSOR_QUEUE * sm.cycles[warp.pc, 0]
-        when, age = max(warp.ready, usable, clock), -1 if warp.issued == sm.latest[scheduler] else warp.age
-        if when < best_time or (when == best_time and age < best_age):
-            best, best_time, best_age = number, when, age
+        when = max(warp.ready, usable)
+        if when <= clock:
+            return number, clock
+        if when < best_time:
+            best, best_time = number, when
     return best, best_time
 
 
 @compiled
-def _issue(sm: Sm, scheduler: int, warp: Any, now: float) -> None:
+def _issue(sm: Sm, scheduler: int, number: int, now: float) -> None:
+    warp = sm.warps[number]
     pc, totals, free = warp.pc, sm.scalars[0], sm.free[scheduler]
     row = sm.table[pc]
     if row[op.KIND] == op.AWAIT_PHASE and warp.at == RUNNING:
@@ -97,10 +101,12 @@ def _issue(sm: Sm, scheduler: int, warp: Any, now: float) -> None:
         unit = row[op.SPARE_UNIT]
     free[unit] = max(free[unit], now) + sm.cycles[pc, 0]
     banks = sm.banks[scheduler]
-    banks[0], banks[1] = max(banks[0], now) + row[op.EVEN_READS], max(banks[1], now) + row[op.ODD_READS]
+    # Operands are kept for reuse only until another warp issues.
+    reads = op.EVEN_READS if sm.queues[scheduler, 0] == number else op.ALL_EVEN_READS
+    banks[0], banks[1] = max(banks[0], now) + row[reads], max(banks[1], now) + row[reads + 1]
     lag = sm.constants[0].bank_lag_cycles
     sm.clock[scheduler] = sm.soonest[scheduler] = max(now + 1, banks[0] - lag, banks[1] - lag)
-    sm.latest[scheduler] = now
+    sm.queues[scheduler, 0] = number
     totals.issued += 1
     warp.issued, warp.stalled, warp.at = now, now + row[op.STALL], RUNNING
     if not sm.fetched[pc]:
@@ -119,8 +125,9 @@ def _stop(sm: Sm, warp: Any, pc: int, now: float) -> None:
     slot, c = sm.slots[warp.slot], sm.constants[0]
     if warp.at == DONE:
         slot.alive -= 1
-        slot.retired = max(slot.retired, now + c.store_retirement_share * max(warp.written - now, 0.0))
-        sm.scalars[0].warp_cycles += now - slot.started
+        drained = now + c.store_retirement_share * max(warp.written - now, 0.0)
+        slot.retired = max(slot.retired, drained)
+        sm.scalars[0].warp_cycles += drained - slot.started
     else:
         warp.at, warp.stalled, warp.ready = sm.table[pc, op.FIRST], warp.ready, NEVER
         slot.arrived[warp.at] += 1
@@ -149,9 +156,19 @@ def _start_block(sm: Sm, number: int) -> None:
             0.0,
         )
     for warp in range(number * per_block, (number + 1) * per_block):
-        begin(sm, sm.warps[warp], totals.begun, slot.started)
+        begin(sm, sm.warps[warp], sm.blocks[totals.begun], slot.started)
+        _make_youngest(sm.queues[warp % SCHEDULERS], warp)
     totals.begun += 1
     sm.soonest[:] = 0.0
+
+
+@compiled
+def _make_youngest(queue: Array, number: int) -> None:
+    found = False
+    for place in range(1, len(queue) - 1):
+        found |= queue[place] == number
+        queue[place] = queue[place + found]
+    queue[0], queue[-1] = -1 if queue[0] == number else queue[0], number
 
 
 @compiled

@@ -26,10 +26,7 @@ PHASE, RUNNING, FORCED, DONE = -1, -2, -3, -4
 
 _WARP = np.dtype(
     [
-        *(
-            (name, "i8")
-            for name in ("slot", "rank", "age", "trace", "event", "pc", "end", "phase", "reason", "at")
-        ),
+        *((name, "i8") for name in ("slot", "rank", "trace", "event", "pc", "end", "phase", "reason", "at")),
         *((name, "f8") for name in ("issued", "stalled", "ready", "copied", "written")),
         ("scoreboards", "f8", (8,)),
         ("causes", "i8", (8,)),
@@ -52,7 +49,8 @@ _QUEUES = (
     "l1",
     "read_link",
     "write_link",
-    "l2",
+    "l2_reads",
+    "l2_writes",
     "dram",
     "settled",
     "load",
@@ -84,8 +82,8 @@ class Sm(NamedTuple):
     free: Array
     clock: Array
     soonest: Array
-    # By scheduler: when it last issued, and when each bank of registers has served its reads.
-    latest: Array
+    # By scheduler: the warp that issued last and then all by age; when each bank has served its reads.
+    queues: Array
     banks: Array
     fetched: Array
     stalls: Array
@@ -101,6 +99,8 @@ def new_sm(
     warps = np.zeros(resident * per_block, _WARP)
     warps["slot"], warps["rank"] = np.divmod(np.arange(len(warps)), per_block)
     warps["ready"], warps["at"] = NEVER, DONE
+    queues = np.full((SCHEDULERS, 1 - (-len(warps) // SCHEDULERS)), -1)
+    queues.T.flat[SCHEDULERS : SCHEDULERS + len(warps)] = np.arange(len(warps))
     # Without the tensor rates, which differ by architecture and are in `cycles`.
     used = {name: value for name, value in constants.items() if "flops" not in name}
     return Sm(
@@ -118,7 +118,7 @@ def new_sm(
         np.zeros((SCHEDULERS, len(UNITS))),
         np.zeros(SCHEDULERS),
         np.zeros(SCHEDULERS),
-        np.zeros(SCHEDULERS),
+        queues,
         np.zeros((SCHEDULERS, 2)),
         np.zeros(len(code.table), bool),
         np.zeros(len(STALLS)),

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from powerstudy.simulator.arrays import Array
-from powerstudy.simulator.caches.reuse import DISTANCES_BYTES, SECTORS_PER_BURST, Reuse
-from powerstudy.simulator.tracing.coalescing import SECTOR_BYTES
+from powerstudy.simulator.caches.reuse import DISTANCES_BYTES, Reuse
+from powerstudy.simulator.tracing.coalescing import SECTOR_BYTES, SECTORS_PER_BURST
+
+# L2 writes some lines back before it must, so writes reach DRAM over a wider range of distances than reads.
+_WRITE_SPREAD = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,13 +21,19 @@ class Traffic:
     reads: Array
     writes: Array
     # For one execution, by trace and warp.
+    requests: Array
     passes: Array
     sectors: Array
     repeats: Array
-    # The share of those sectors that go past L1, and how many of them come in one request to L2.
+    # The shares of those sectors that go past L1, and that wait for L2 though another warp may have asked.
     l2_shares: Array
-    sectors_per_request: Array
+    waiting_shares: Array
+    # For each sector: the bursts and lines in a request, and the DRAM pages that it alone opens.
+    bursts: Array
+    lines: Array
+    stray_pages: Array
     # Of the whole launch.
+    total_passes: Array
     l2_sectors: Array
     stored_bytes: float
     # Atomic updates of the 512 bytes that get the most, which queue at one slice of L2.
@@ -37,25 +46,22 @@ class Misses:
 
     # How often its data is needed, and not there.
     absent: Array
-    # Sectors that DRAM reads, that it is sent, and that its bursts of writes have room for.
+    # Sectors that DRAM reads, and that it is sent.
     read: Array
     written: Array
-    write_slots: Array
 
 
 def misses_of(traffic: Traffic, reuse: Reuse, constants: Mapping[str, float]) -> Misses:
-    gone, flushed = (
-        _evicted(constants[f"l2_{kind}_capacity_bytes"], constants) for kind in ("read", "write")
-    )
-    written = traffic.writes * (reuse.writes @ flushed)
+    gone = _evicted(constants["l2_capacity_bytes"], constants["l2_capacity_octaves"])
+    flushed = _evicted(constants["l2_capacity_bytes"], _WRITE_SPREAD * constants["l2_capacity_octaves"])
+    written, missing = traffic.writes * (reuse.writes @ flushed), reuse.uses @ gone
     # A sector that leaves L2 partly written is first filled from DRAM. One half written surely is partial.
     coverage = traffic.stored_bytes / max(SECTOR_BYTES * traffic.l2_sectors @ written, 1)
-    needs_data = np.where(traffic.reads, 1, traffic.writes * np.clip(2 - 2 * coverage, 0, 1))
+    filled = traffic.writes * np.clip(2 - 2 * coverage, 0, 1) * missing
     return Misses(
-        absent=needs_data * (reuse.uses @ gone),
-        read=needs_data * SECTORS_PER_BURST * (reuse.burst_uses @ gone),
+        absent=np.where(traffic.reads, missing, filled),
+        read=np.where(traffic.reads, SECTORS_PER_BURST * (reuse.burst_uses @ gone), filled),
         written=written,
-        write_slots=traffic.writes * SECTORS_PER_BURST * (reuse.burst_writes @ flushed),
     )
 
 
@@ -65,18 +71,17 @@ def dram_shares(traffic: Traffic, reuse: Reuse, constants: Mapping[str, float]) 
     return misses.read, misses.written
 
 
-def crossing_sectors(
-    traffic: Traffic, reuse: Reuse, half_bytes: float, constants: Mapping[str, float]
-) -> float:
-    """Where L2 has two halves: the sectors that the SM's own half passes on, and ncu so counts twice.
+def crossing_shares(traffic: Traffic, reuse: Reuse, misses: Misses, constants: Mapping[str, float]) -> Array:
+    """By row, where L2 has two halves: the sectors that the SM's own passes on, and ncu so counts twice.
 
-    Half of all addresses belong to the other half. Writes to them cross, and reads that find no local copy.
+    Half of all addresses belong to the other half. Writes to them cross, and reads that find no copy, with
+    the rest of their burst if it comes from DRAM.
     """
-    shares = np.where(traffic.writes, 1, reuse.uses @ _evicted(half_bytes, constants))
-    return float(traffic.l2_sectors @ shares / 2)
+    uncopied = reuse.copy_uses @ _evicted(constants["l2_capacity_bytes"], constants["l2_capacity_octaves"])
+    reads = np.maximum(uncopied + (misses.read - misses.absent) / 2, misses.read / 2)
+    return np.where(traffic.writes, 1 / 2, reads)
 
 
-def _evicted(capacity_bytes: float, constants: Mapping[str, float]) -> Array:
-    octaves = np.log2(DISTANCES_BYTES / capacity_bytes) / constants["l2_capacity_octaves"]
-    share: Array = (1 + np.tanh(octaves / 2)) / 2
+def _evicted(capacity_bytes: float, octaves: float) -> Array:
+    share: Array = (1 + np.tanh(np.log2(DISTANCES_BYTES / capacity_bytes) / octaves / 2)) / 2
     return share

@@ -8,9 +8,8 @@ from powerstudy.simulator.timing.state import BARRIER, DEPENDENCY, DONE, HISTORY
 
 
 @compiled
-def begin(sm: Sm, warp: Any, age: int, start: float) -> None:
-    trace = sm.blocks[age]
-    warp.trace, warp.age, warp.at = trace, age, RUNNING
+def begin(sm: Sm, warp: Any, trace: int, start: float) -> None:
+    warp.trace, warp.at = trace, RUNNING
     warp.event, warp.pc, warp.end = sm.paths.starts[trace] - 1, -1, 0
     warp.phase = sm.paths.phase_starts[trace * sm.costs.shape[1] + warp.rank]
     warp.issued, warp.stalled, warp.copied, warp.written = start - 1, start, 0.0, 0.0

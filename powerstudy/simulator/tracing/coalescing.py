@@ -7,10 +7,12 @@ from powerstudy.simulator.arrays import I64, Array
 
 SECTOR_BYTES = 32
 SECTORS_PER_LINE = 4
+# L2 moves 64 bytes in a turn, and reads no less from DRAM.
+SECTORS_PER_BURST = 2
 BANKS = 32
 # What is counted for each operation, block and warp.
-REQUESTS, LANES, SECTORS, LINES, PASSES, CONFLICTS = range(6)
-TALLIES = 6
+REQUESTS, LANES, SECTORS, BURSTS, LINES, PASSES, CONFLICTS = range(7)
+TALLIES = 7
 _TAGS_PER_PASS = 4
 
 
@@ -28,7 +30,7 @@ def coalesce(
     count, lowest, highest = 0, np.iinfo(I64).max, np.iinfo(I64).min
     for block in range(blocks):
         for warp in range(threads // 32):
-            first, lanes, lines, top, repeats = count, 0, 0, -1, 1
+            first, lanes, bursts, lines, top, repeats = count, 0, 0, 0, -1, 1
             last_words[:], depth[:] = -1, 0
             for thread in range(32 * warp, 32 * warp + 32):
                 if not active[block, thread]:
@@ -40,14 +42,16 @@ def coalesce(
                 last_words[word % BANKS] = word
                 if count > first and sector == sectors[count - 1] and not serial:
                     continue
-                known, known_line = False, sector >> 2 == top >> 2
+                known, known_burst, known_line = False, sector >> 1 == top >> 1, sector >> 2 == top >> 2
                 if sector <= top:
                     for earlier in range(first, count):
                         known |= sectors[earlier] == sector
+                        known_burst |= sectors[earlier] >> 1 == sector >> 1
                         known_line |= sectors[earlier] >> 2 == sector >> 2
                 if not known:
                     sectors[count], top = sector, max(top, sector)
                     count += 1
+                    bursts += not known_burst
                     lines += not known_line
                 elif serial:
                     same = 1
@@ -58,6 +62,7 @@ def coalesce(
                 tally[REQUESTS, block, warp] += 1
                 tally[LANES, block, warp] += lanes
                 tally[SECTORS, block, warp] += count - first
+                tally[BURSTS, block, warp] += bursts
                 tally[LINES, block, warp] += lines
                 lookups = (lines + _TAGS_PER_PASS - 1) // _TAGS_PER_PASS
                 tally[PASSES, block, warp] += max(

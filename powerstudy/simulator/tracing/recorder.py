@@ -12,12 +12,14 @@ from powerstudy.simulator.instructions.operation import Access, Operation
 from powerstudy.simulator.machine import Machine, Observer
 from powerstudy.simulator.program import Program
 from powerstudy.simulator.tracing.coalescing import (
+    BURSTS,
     LANES,
     LINES,
     PASSES,
     REQUESTS,
     SECTOR_BYTES,
     SECTORS,
+    SECTORS_PER_BURST,
     SECTORS_PER_LINE,
     TALLIES,
     bank_passes,
@@ -47,6 +49,8 @@ class BlockTrace:
     # The sectors that it asked for, in order, and the row of the access that did.
     sectors: Array
     sector_rows: Array
+    # Equal for the sectors that its warps asked for in one execution of an instruction.
+    sector_turns: Array
 
 
 class Recorder(Observer):
@@ -92,6 +96,7 @@ class Recorder(Observer):
         tally[REQUESTS, warps] += 1
         tally[LANES, warps] += 1
         tally[SECTORS, warps] += counts.sum(1)
+        tally[BURSTS, warps] += (-(-counts // SECTORS_PER_BURST)).sum(1)
         tally[LINES, warps] += (-(-counts // SECTORS_PER_LINE)).sum(1)
         tally[PASSES, warps] += (shared[:, 1] - shared[:, 0]) / 128
         if self._provenance and operation.does("shared", "store"):
@@ -196,4 +201,5 @@ class Recorder(Observer):
             [column[column != _ELSEWHERE] for column in phases.T],
             sectors[places],
             np.repeat(rows, own),
+            np.repeat(np.arange(len(own)).astype(U16), own),
         )
