@@ -77,7 +77,7 @@ def _memory_events(program: Program, profile: Profile, gpu: Gpu) -> dict[str, Fl
             for direction in ("load", "store", "atomic", "reduction")
         },
         "l2_sectors": traffic.l2_sectors,
-        "l2_requests": traffic.l2_sectors / traffic.sectors_per_request,
+        "l2_requests": traffic.l2_sectors * traffic.lines,
         "l2_to_l1_bytes": traffic.l2_sectors * traffic.reads,
         "l1_to_l2_bytes": traffic.l2_sectors * traffic.writes,
         "dram_read_bytes": traffic.l2_sectors * read,
