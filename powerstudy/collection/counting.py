@@ -9,7 +9,7 @@ from powerstudy.collection.worker import Failure
 from powerstudy.profiler.counters import RUN_COUNT
 
 # ncu prints only when it ends, so this much is lost to a kill.
-BATCH_CASES = 240
+BATCH_CASES = 320
 
 Launches = list[dict[str, Any]]
 

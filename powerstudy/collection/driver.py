@@ -37,13 +37,15 @@ class Driver:
     _info_lock: threading.Lock = field(default_factory=threading.Lock)
 
     def measure(self, station: StationHandle, names: list[str]) -> None:
-        """Every stage before the counters."""
         self._compile(station, names)
         self._join_study(station)
         # Repeats are whole rounds apart, so that their spread includes the board's drift.
         for round_ in range(self.agenda.repeats):
             for name in shuffled([name for name in names if self.agenda.owed(name)], seed=round_):
                 self._measure(station, name)
+
+    def profile(self, station: StationHandle, names: list[str]) -> None:
+        """The stages that busy cores do not disturb: torch.profiler and ncu."""
         if not self.agenda.uncounted.isdisjoint(names):
             station("start_ncu", 0)
         for name in filter(self.ledger.lacks_launches, names):
@@ -54,9 +56,9 @@ class Driver:
                 self.ledger.save_launches(name, *reply)
             self.progress.advance("listing launches")
         station("release")
+        self._count(station, [name for name in names if name in self.agenda.uncounted])
 
-    def count(self, station: StationHandle, share: list[str]) -> None:
-        names = [name for name in share if name in self.agenda.uncounted]
+    def _count(self, station: StationHandle, names: list[str]) -> None:
         ready = [
             name
             for name in names
@@ -77,7 +79,8 @@ class Driver:
             )
 
     def _compile(self, station: StationHandle, names: list[str]) -> None:
-        station("start_compiling", [self.ledger.ticket(name) for name in names])
+        slowest_first = sorted(names, key=self.ledger.slow_to_start.__contains__, reverse=True)
+        station("start_compiling", [self.ledger.ticket(name) for name in slowest_first])
         left = len(names)
         while left:
             left, before = station("wait_for_compilers", 0.25), left

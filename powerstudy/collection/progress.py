@@ -42,7 +42,10 @@ class Progress:
             pace = (time.monotonic() - self._started_s + 20) / (done_s + 20)
             share = done_s / total_s if total_s else 1.0
             remaining_s = max(total_s - done_s, 0) * pace
-            # These two run side by side, and counting ends last.
-            if stage == "simulating" and round(self._done["counting"]) < self._totals["counting"]:
-                stage = "counting"
+            # The simulator works beside the profilers, whose stages are shown while they last.
+            if stage == "simulating":
+                stage = next(filter(self._is_unfinished, ("listing launches", "counting")), stage)
             self._show(Status(stage, round(self._done[stage]), self._totals[stage], share, remaining_s))
+
+    def _is_unfinished(self, stage: str) -> bool:
+        return round(self._done[stage]) < self._totals[stage]

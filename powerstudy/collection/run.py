@@ -88,7 +88,7 @@ def collect(
         failed=ledger.reasons("failed"),
         skipped=ledger.reasons("skipped"),
         incomplete=driver.incomplete,
-        unsimulated=unsimulated,
+        unsimulated={name: reason for name, reason in unsimulated.items() if ledger.lacks_simulation(name)},
         wall_s=time.monotonic() - started_s,
     )
 
@@ -111,18 +111,18 @@ def _run_stages(driver: Driver, stations: list[StationHandle], threads: ThreadPo
     try:
         measuring = [threads.submit(driver.measure, *share) for share in shares]
         # One station's fault leaves the others to finish.
-        counting = [
-            threads.submit(driver.count, *share)
+        profiling = [
+            threads.submit(driver.profile, *share)
             for share, future in zip(shares, measuring, strict=True)
             if not future.exception()
         ]
-        # Only now: busy cores would slow a load that the host feeds, but they change no counter.
-        busy_cores = CORES_OF_NCU * len(counting) * bool(driver.agenda.uncounted)
-        unsimulated = _simulate(driver, busy_cores) if len(counting) == len(measuring) else {}
-        wait(counting)
+        # Only now: busy cores would slow a load that the host feeds, but not a kernel that is profiled.
+        busy_cores = CORES_OF_NCU * len(profiling) * bool(driver.agenda.uncounted)
+        unsimulated = _simulate(driver, busy_cores) if len(profiling) == len(measuring) else {}
+        wait(profiling)
     finally:
         driver.stopped.set()
-    for future in (*measuring, *counting):
+    for future in (*measuring, *profiling):
         future.result()
     return unsimulated
 
@@ -139,11 +139,10 @@ def _simulate(driver: Driver, busy_cores: int) -> dict[str, str]:
     from powerstudy.simulation.refresh import affordable_jobs, simulate_cases
 
     try:
-        reasons = simulate_cases(
+        return simulate_cases(
             driver.writer, names, affordable_jobs(busy_cores), partial(driver.progress.advance, "simulating")
         )
     except PowerstudyError as error:
         message = f"{error}\nThe study is whole but for the simulator's columns."
         warnings.warn(message, PowerstudyWarning, stacklevel=4)
         return {}
-    return {name: reason for name, reason in reasons.items() if name in names}

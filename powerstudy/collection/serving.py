@@ -17,6 +17,9 @@ from powerstudy.errors import describe_exception
 from powerstudy.sensors.sharing import GpuShared
 from powerstudy.workloads import Skip
 
+# Giving memory back after every case, and asking for it again, takes longer than building most cases.
+KEPT_BYTES = 2**30
+
 
 def serve(address: str) -> None:
     connection = Client(address)
@@ -31,7 +34,8 @@ def serve(address: str) -> None:
         gc.freeze()
         try:
             torch.cuda.synchronize()
-            torch.cuda.empty_cache()
+            if torch.cuda.memory_reserved() > KEPT_BYTES:
+                torch.cuda.empty_cache()
         except Exception as error:
             reason = reply.reason if isinstance(reply, Failure) else describe_exception(error)
             connection.send(Failure("failed", reason, worker_lost=True))

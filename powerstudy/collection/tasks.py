@@ -68,6 +68,8 @@ def list_launches(ticket: Ticket) -> tuple[list[dict[Any, Any]], dict[str, float
 
 
 def mark_for_ncu(ticket: Ticket, number: int) -> None:
+    # ncu saves and restores all memory that the process holds, for each pass.
+    torch.cuda.empty_cache()
     with _warm(ticket) as work:
         # A start/end range, since autograd launches backward kernels from another thread.
         marker = torch.cuda.nvtx.range_start(f"{RANGE_PREFIX}{number}")
