@@ -73,10 +73,30 @@ def test_a_load_at_the_limit_is_not_read_from_its_overshoot(h100):
     assert max(overshoots_w) > 750
 
 
-def test_the_shipped_study_is_of_todays_suite_and_spans_the_range_of_power(h100):
-    stored = h100.tables["cases"].set_index("case")["fingerprint"].to_dict()
+def first_final_estimate(samples):
+    for count in range(1, len(samples) + 1):
+        row = {"sample_times_s": samples["time_s"][:count], "sample_powers_w": samples["power_w"][:count]}
+        result = estimate(recorded_run({**row, "power_limited": False}), SampleBuffer.response, 700)
+        if result and result.final:
+            return result
+    return None
+
+
+def test_a_flat_stretch_between_two_steps_of_power_is_not_steady():
+    loads = dict(list(pd.read_csv(RECORDINGS / "after_tensor_work.csv").groupby("load")))
+    # It ends on 80 ms that are flat, and 6% too high.
+    assert loads["determinant"]["power_w"].tail(4).tolist() == approx([435] * 4, rel=0.003)
+    assert first_final_estimate(loads["determinant"]) is None
+    later_w = loads["relu"].query("time_s > 1")["power_w"].mean()
+    assert first_final_estimate(loads["relu"]).power_w == approx(later_w, rel=0.005)
+
+
+@pytest.mark.parametrize("name", ["h100", "h200"])
+def test_a_shipped_study_is_of_todays_suite_and_spans_the_range_of_power(name):
+    study = powerstudy.load(name)
+    stored = study.tables["cases"].set_index("case")["fingerprint"].to_dict()
     assert stored == {case.name: fingerprint(each) for each in suite() for case in each.cases}
-    applications_w = h100.cases.query("role == 'application'")["power_w"]
+    applications_w = study.cases.query("role == 'application'")["power_w"]
     assert np.histogram(applications_w, bins=range(100, 800, 100))[0].min() >= 30
-    assert (h100.cases[["power_w", "time_s"]] > 0).all(axis=None)
-    assert sum(path.stat().st_size for path in h100.path.iterdir()) < 5e6
+    assert (study.cases[["power_w", "time_s"]] > 0).all(axis=None)
+    assert sum(path.stat().st_size for path in study.path.iterdir()) < 5e6

@@ -27,6 +27,10 @@ WARMING_GAIN = 0.024
 POWER_DRIFT = 0.008
 POWER_DRIFT_OF_LIMIT = 0.002
 TIME_DRIFT = 0.01
+# When tensor work starts or ends, power moves to its level in steps 0.1 s apart, and is flat between them.
+# So a short window must also agree with what came more than a step before its end.
+STEP_BEFORE_END_S = (0.15, 0.11)
+POWER_STEP = 0.015
 # Sustained runs of one load differ by this much, through the board's slower temperatures.
 REPEATABILITY = 0.005
 # How long to wait, beyond the shortest run, for a load that never becomes steady.
@@ -114,9 +118,11 @@ def estimate(run: Run, response: Response, limit_w: float | None, shortest_s: fl
             - mean_power_w(times_s, powers_w, start_s, middle_s)
         )
         scatter_w = _standard_error(powers_w[(times_s > start_s) & (times_s <= end_s)].tolist())
+        step_w = abs(mean_power_w(times_s, powers_w, *(end_s - np.array(STEP_BEFORE_END_S))) - power_w)
+        stepping = span_s < STEP_BEFORE_END_S[0] and step_w > POWER_STEP * power_w
         early_s, late_s = (float(np.median(half)) for half in np.array_split(batch_times_s, 2))
         tolerance_w = max(POWER_DRIFT * power_w, POWER_DRIFT_OF_LIMIT * (limit_w or 0))
-        steady = drift_w <= tolerance_w and abs(late_s / early_s - 1) <= TIME_DRIFT
+        steady = drift_w <= tolerance_w and not stepping and abs(late_s / early_s - 1) <= TIME_DRIFT
     return Estimate(
         power_w=power_w + gain_w,
         uncertainty_w=float(np.linalg.norm([scatter_w, drift_w / 2, gain_w / 2, REPEATABILITY * power_w])),
