@@ -30,7 +30,7 @@ from powerstudy.sensors.visibility import select_devices
 from powerstudy.traces import summarize
 from powerstudy.workloads.discovery import suite
 
-SEED = 0
+SEED = 1
 FREE_KERNELS, LIMITED_KERNELS, REPEATED_KERNELS = 15, 5, 10
 WARM_UP_S, SUSTAINED_S = 2.0, 4.0
 PEER_WINDOWS_S = (0.25, 1.0)
@@ -116,6 +116,8 @@ def compare_meters(kernels: list[Kernel]) -> list[dict[str, Any]]:
         methods |= {
             f"{name}, {window_s:g} s": partial(peer_method, peer, window_s) for window_s in PEER_WINDOWS_S
         }
+    # Like the peers' construction, reading the idle power happens once in a process.
+    ours(kernels[0])
     trials = [(kernel, method) for kernel in kernels for method in methods]
     rows = []
     for kernel, method in random.Random(SEED).sample(trials, len(trials)):
