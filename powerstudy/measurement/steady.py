@@ -30,7 +30,7 @@ TIME_DRIFT = 0.01
 # When tensor work starts or ends, power moves to its level in steps 0.1 s apart, and is flat between them.
 # So a short window must also agree with what came more than a step before its end.
 STEP_BEFORE_END_S = (0.15, 0.11)
-POWER_STEP = 0.02
+POWER_STEP = 0.015
 # Sustained runs of one load differ by this much, through the board's slower temperatures.
 REPEATABILITY = 0.005
 # How long to wait, beyond the shortest run, for a load that never becomes steady.
