@@ -20,6 +20,12 @@ def stretch(dram_share: ArrayLike, clock_ratio: ArrayLike) -> Floats:
     return np.asarray((dram + (1 - dram) / np.asarray(clock_ratio) ** _OVERLAP) ** (1 / _OVERLAP), float)
 
 
+def stretch_by_dram(dram_share: ArrayLike, new_dram_share: ArrayLike) -> Floats:
+    """The factor on a launch's time if DRAM has other work. Both shares are of the present time."""
+    added = np.nan_to_num(np.power(new_dram_share, _OVERLAP) - np.power(dram_share, _OVERLAP))
+    return np.asarray((1 + added) ** (1 / _OVERLAP), float)
+
+
 def uses_tensor_cores(metrics: pd.DataFrame, prefix: str = "") -> np.ndarray:
     """Other than for fp64, which leaves the clock alone."""
     flops = metrics.reindex(columns=[f"{prefix}tensor_flops", f"{prefix}tensor_fp64_flops"]).to_numpy(float)

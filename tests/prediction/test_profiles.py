@@ -7,7 +7,7 @@ import pytest
 
 from powerstudy import PowerstudyError, predict, read
 from powerstudy.prediction.ncu.completion import completed
-from powerstudy.prediction.ncu.conditions import back_to_back
+from powerstudy.prediction.ncu.conditions import back_to_back, dram_rate_per_s
 from tests.prediction import invented
 from tests.prediction.invented import (
     CLOCK_HZ,
@@ -111,6 +111,13 @@ def test_data_that_fits_in_l2_costs_no_dram_however_cold_the_profile(study, prof
     assert small.time_s < 8e-6
     assert large.breakdown["DRAM"] > 100
     assert large.bottleneck == "DRAM"
+
+
+def test_a_streaming_launch_pays_for_the_writes_that_it_left_in_l2(study, profile):
+    peak_per_s = dram_rate_per_s(study)
+    cold = launch(1e-4) | {f"dram__bytes_{way}.sum": round(peak_per_s * 5e-5) for way in ("read", "write")}
+    cold["l1tex__m_l1tex2xbar_write_bytes.sum"] = cold["dram__bytes_write.sum"] + 20_000_000
+    assert predict(profile(cold), study).time_s == pytest.approx(1e-4 + 2e7 / peak_per_s, rel=0.01)
 
 
 def test_a_cold_profile_loses_the_traffic_between_the_halves_of_l2(study):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from powerstudy.analysis.clocks import stretch, tensor_clock_share, uses_tensor_cores
+from powerstudy.analysis.clocks import stretch, stretch_by_dram, tensor_clock_share, uses_tensor_cores
 from powerstudy.analysis.problem import Floats
 from powerstudy.prediction.ncu.columns import SHARE_OF_ELAPSED, first_of
 from powerstudy.prediction.ncu.completion import DRAM_SHARES, SECTOR_BYTES
@@ -61,6 +61,10 @@ def back_to_back(
         # The units other than DRAM still need their time.
         others = _busy_pct(launches).drop(columns="DRAM").max(axis=1).fillna(0) / 100
         time_s = (time_s - spared_bytes / dram_rate_per_s(counted)).clip(lower=time_s * others).fillna(time_s)
+
+    # Back to back, a launch also waits for the writes that a lone one leaves behind in L2.
+    cold_s, warm_s = (_dram_bytes(each) / dram_rate_per_s(counted) for each in (metrics, restated))
+    time_s = time_s * stretch_by_dram(cold_s / time_s, warm_s.clip(lower=cold_s) / time_s)
 
     ratio = _clock_ratios(_clocks_hz(metrics, launches, gpu), free_hz)
     time_s = time_s * stretch(_dram_bytes(restated) / dram_rate_per_s(counted) / time_s, 1 / ratio)

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import powerstudy
 from powerstudy.errors import PowerstudyError
 from powerstudy.prediction.calibration import Calibration
 from powerstudy.prediction.result import Prediction
@@ -69,7 +68,7 @@ def _run(request: Request) -> Record:
     with tempfile.TemporaryDirectory() as folder:
         asked, answer = Path(folder, "request"), Path(folder, "record")
         asked.write_bytes(pickle.dumps(request))
-        search_path = [os.environ.get("PYTHONPATH"), str(Path(powerstudy.__file__).parents[1])]
+        search_path = [os.environ.get("PYTHONPATH"), str(Path(__file__).parents[3])]
         try:
             status = subprocess.run(
                 [sys.executable, "-P", "-m", f"{__package__}.child", asked, answer],
