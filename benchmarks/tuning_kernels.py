@@ -9,6 +9,7 @@ import torch
 import triton
 import triton.language as tl
 
+import powerstudy
 from powerstudy.simulator.capture import capture
 from powerstudy.triton_kernels.inputs import Inputs
 
@@ -81,8 +82,7 @@ class Tunable:
     def launch(self, kernel, arguments, **config):
         return kernel[lambda meta: self.grid(self.n, meta["ROWS"], meta["COLUMNS"])](*arguments, **config)
 
-    def launches(self, device):
-        arguments = self.arguments(device)
+    def launches(self, arguments):
         return [partial(self.launch, self.kernel, arguments, **each.all_kwargs()) for each in self.configs]
 
 
@@ -133,5 +133,12 @@ TUNABLES = {
 
 
 def compile_ahead(name, number, arch):
+    tunable = TUNABLES[name]
     with capture(arch):
-        TUNABLES[name].launches("meta")[number]()
+        tunable.launches(tunable.arguments("meta"))[number]()
+
+
+def warm_simulator():
+    """Has numba compile the simulator's loops, which it does once on a machine."""
+    tunable = TUNABLES["density"]
+    powerstudy.simulate(tunable.launches(tunable.arguments("cpu"))[0])
