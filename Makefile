@@ -18,6 +18,7 @@ lint: $(VENV)/full
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # What depends on the compiler, under another Triton: make test-triton TRITON='triton==3.6.*'
 TRITON ?= triton
