@@ -16,6 +16,7 @@ from pytest import approx
 import powerstudy
 from powerstudy.errors import PowerstudyError, PowerstudyWarning
 from powerstudy.studies import StudyWriter
+from tests.fakes.cluster import local_cluster
 
 collect = functools.partial(powerstudy.collect, simulate=False)
 
@@ -195,18 +196,9 @@ def test_every_gpu_takes_a_share(study, loads, fake_gpus):
 
 
 def test_a_dask_cluster_runs_the_same_code(study, loads, fake_gpus, monkeypatch):
-    monkeypatch.setenv("DASK_DISTRIBUTED__DIAGNOSTICS__NVML", "False")
-    from distributed import Nanny, Scheduler, SpecCluster
-
     fake_gpus({}, {})
-    local = {"host": "127.0.0.1", "dashboard_address": None}
-    workers = {
-        gpu: {"cls": Nanny, "options": {**local, "nthreads": 1, "env": {"CUDA_VISIBLE_DEVICES": gpu}}}
-        for gpu in "01"
-    }
-    with SpecCluster(workers, {"cls": Scheduler, "options": local}) as cluster:
-        cluster.wait_for_workers(2)
-        summary = collect([loads()], out=study, scheduler=cluster.scheduler_address)
+    with local_cluster(monkeypatch, gpus="01") as address:
+        summary = collect([loads()], out=study, scheduler=address)
     assert (summary.measured, summary.counted) == (2, 2)
     assert powerstudy.load(study).cases["board"].nunique() == 2
     assert powers_w(study) == approx([200, 400], rel=0.03)
