@@ -8,13 +8,11 @@ Collecting needs no study. It measures every case, and profiles the operators in
 """
 
 import argparse
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from full_profile import profile_script
 
 import powerstudy
 from powerstudy.prediction import predict_each
@@ -27,18 +25,11 @@ RANGE = "operator_"
 
 
 def collect(out, parts):
-    from powerstudy.profiler.ncu import find_ncu
-
     out.mkdir(parents=True, exist_ok=True)
     powerstudy.collect([FILES[part] for part in parts], out=out / "measured", counters=False, simulate=False)
     print(powerstudy.load(out / "measured").failures.to_string())
     if "operators" in parts:
-        options = "--set full --clock-control none --profile-from-start off --nvtx --csv --page raw -f"
-        files = ["--export", out / "operators.ncu-rep", "--log-file", out / "operators.csv"]
-        program = [sys.executable, __file__, "launch", out]
-        subprocess.run(
-            [find_ncu(), *options.split(), *files, *program], env={**os.environ, "LC_ALL": "C"}, check=True
-        )
+        profile_script(out / "operators", __file__, "launch", out)
 
 
 def launch_operators():

@@ -51,6 +51,8 @@ STEPS = {
         "prediction_score": "benchmarks/prediction_accuracy.py score {out}/prediction --gpu {out}/study",
         "tuning_collect": "benchmarks/tuning_energy.py collect {out}/tuning --gpu {out}/study",
         "tuning_score": "benchmarks/tuning_energy.py score {out}/tuning",
+        "training_collect": "benchmarks/training_step.py collect {out}/training",
+        "training_score": "benchmarks/training_step.py score {out}/training",
     },
 }
 # These are timed from nothing, so no compiler may find a cache.
