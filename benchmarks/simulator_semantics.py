@@ -20,8 +20,11 @@ from powerstudy.workloads import Case
 from powerstudy.workloads.checking import expected_outputs, relative_error, worst_error
 from powerstudy.workloads.discovery import suite
 from tests.simulator.language import PROGRAMS, assert_computes
+from tests.simulator.library_styles import LIBRARY_STYLES
 from tests.simulator.random_programs import random_program
 from tests.simulator.strangers import STRANGERS, TOLERANCE
+
+STYLES = STRANGERS | LIBRARY_STYLES
 
 
 def check_case(case: Case, arch: int) -> None:
@@ -36,7 +39,7 @@ def check_case(case: Case, arch: int) -> None:
 
 
 def check_stranger(name: str, arch: int) -> None:
-    launch, expected = STRANGERS[name](1)
+    launch, expected = STYLES[name](1)
     assert relative_error(execute(launch, arch), expected) < TOLERANCE
 
 
@@ -53,7 +56,7 @@ def checks(arch: int, seeds: int, folder: Path) -> Iterator[tuple[str, dict[str,
         "language",
         {name: partial(assert_computes, name) for name, (_, oldest) in PROGRAMS.items() if oldest <= arch},
     )
-    yield "other styles", {name: partial(check_stranger, name) for name in STRANGERS}
+    yield "other styles", {name: partial(check_stranger, name) for name in STYLES}
     yield "random", {f"seed {seed}": partial(check_random, seed, folder) for seed in range(seeds)}
 
 

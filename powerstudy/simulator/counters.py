@@ -60,8 +60,8 @@ class Counts:
         traces, rows = self.sample.traces, len(self.program.accesses)
         segments = np.array(self.program.segment_of)[self._owners]
         means = np.stack([trace.tallies / np.maximum(trace.visits[segments], 1)[:, None] for trace in traces])
-        requests, passes, sectors, repeats = (
-            means[:, :, kind].transpose(0, 2, 1) for kind in (REQUESTS, PASSES, SECTORS, CONFLICTS)
+        requests, passes, sectors = (
+            means[:, :, kind].transpose(0, 2, 1) for kind in (REQUESTS, PASSES, SECTORS)
         )
         listed = self._total([np.bincount(trace.sector_rows, minlength=rows) for trace in traces])
         l2_shares, waiting_shares = (
@@ -72,8 +72,10 @@ class Counts:
             )
         )
         is_global, asked = self._rows("global") | self._rows("generic"), self._tallies[:, SECTORS]
-        # A copy to shared memory moves its data once, on that side. Here it only has its lines looked up.
-        copies = np.array([access.enabled is not None for _, access in self.program.accesses], bool)
+        # A copy past L1 moves its data once, on the side of shared memory. Here its lines are only looked up.
+        copies = np.array(
+            [bool(each.enabled) and not each.uses_l1 for _, each in self.program.accesses], bool
+        )
         widths = np.array([access.width for _, access in self.program.accesses])
         writes = is_global & ~self._rows(None, "load")
         lookups = np.where(copies, 1 / SECTORS_PER_LINE, 1)
@@ -84,7 +86,6 @@ class Counts:
             requests=requests,
             passes=passes * lookups + (1 - requests) * self._idle_passes,
             sectors=sectors,
-            repeats=repeats * is_global,
             l2_shares=l2_shares,
             waiting_shares=waiting_shares,
             bursts=self._tallies[:, BURSTS] / np.maximum(asked, 1e-9),
@@ -128,6 +129,12 @@ class Counts:
         passes: Array = first & (self._pipes[self._owners] == "lsu")
         return passes
 
+    @cached_property
+    def _reads_thread_number(self) -> Array:
+        """By operation. The load-store unit serves these, as it does shared memory."""
+        operands = (operation.instruction.operands for operation in self.program.operations)
+        return np.array([any(text.startswith("SR_TID") for text in each) for each in operands])
+
     def _stray_pages(self) -> Array:
         """By row: DRAM pages for each sector, where data picks them, so that no other block has them open."""
         pages, sectors = np.zeros((2, len(self.indirect)))
@@ -151,16 +158,12 @@ class Counts:
         bypasses = np.array(["BYPASS" in operation.instruction.mnemonic for operation in operations])
         direct = self._rows("shared") & ~bypasses[self._owners]
         idle = (executions[self._owners] - self._tallies[:, REQUESTS]) @ self._idle_passes
-        # A thread's number is read from there too.
-        numbers = [
-            any(text.startswith("SR_TID") for text in each.instruction.operands) for each in operations
-        ]
         products = np.flatnonzero(np.char.endswith(opcodes, "GMMA"))
         barriers = executions[opcodes == "BAR"].sum() / self.sample.traces[0].visits.shape[1]
         return float(
             self._tallies[direct, PASSES].sum()
             + idle
-            + executions[(opcodes == "SHFL") | numbers].sum()
+            + executions[(opcodes == "SHFL") | self._reads_thread_number].sum()
             + sum(executions[index] * operand_passes(operations[index]) for index in products)
             + barriers * self._rows("shared").any()
         )
@@ -182,7 +185,7 @@ class Counts:
         for trace, weight in zip(traces, self.sample.weights, strict=True):
             tallies, chosen = trace.tallies.sum(2), atomic[trace.sector_rows]
             # A lane that repeats an address waits for the result before it.
-            turns = 1 + 2 * tallies[:, CONFLICTS] / np.maximum(tallies[:, 0], 1)
+            turns = 1 + tallies[:, CONFLICTS] / np.maximum(tallies[:, SECTORS], 1)
             distinct, places = np.unique(trace.sectors[chosen] // _SECTORS_PER_SLICE, return_inverse=True)
             sectors.append(distinct)
             own.append(np.bincount(places, turns[trace.sector_rows[chosen]]))
@@ -212,11 +215,12 @@ class Counts:
             [bool(a.width and not a.enabled) for _, a in self.program.accesses], bool
         )
         threads[self._owners[exact]] = self._tallies[exact, LANES]
+        counted_pipes = np.where(self._reads_thread_number, "lsu", self._pipes)
         return {
             "warp_instructions": self.executions.sum(),
             "thread_instructions": threads.sum(),
             **{
-                name: self.executions[np.isin(self._pipes, pipes)].sum()
+                name: self.executions[np.isin(counted_pipes, pipes)].sum()
                 for name, pipes in COUNTED_PIPES.items()
             },
             **totals,

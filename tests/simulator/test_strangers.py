@@ -4,12 +4,15 @@ from powerstudy import simulate
 from powerstudy.simulator.session import execute
 from powerstudy.workloads.checking import relative_error
 from tests.simulator.kernels import HOPPER
+from tests.simulator.library_styles import LIBRARY_STYLES
 from tests.simulator.strangers import STRANGERS, TOLERANCE
 
+STYLES = STRANGERS | LIBRARY_STYLES
 
-@pytest.mark.parametrize("name", STRANGERS)
+
+@pytest.mark.parametrize("name", STYLES)
 def test_kernels_in_other_styles_simulate_and_compute_what_torch_does(name):
-    launch, expected = STRANGERS[name](2)
+    launch, expected = STYLES[name](2)
 
     table = simulate(launch, HOPPER)
 

@@ -81,6 +81,12 @@ def count_kernel(counters, spacing):
     tl.atomic_add(counters + tl.program_id(0) * spacing + tl.zeros((128,), tl.int32), 1.0, sem="relaxed")
 
 
+def test_lanes_that_update_one_address_ask_for_its_sector_one_by_one():
+    counters = meta(MB)
+
+    assert only_row(lambda: count_kernel[(10,)](counters, 64))["global_reduction_sectors"] == 10 * 128
+
+
 def test_atomics_on_one_address_queue():
     counters = meta(MB)
 
@@ -91,7 +97,12 @@ def test_atomics_on_one_address_queue():
 
 
 @pytest.mark.parametrize(
-    "launch", [chain(132 * 40, 30, per_thread=2), chain(132, 3000), copy(meta(64 * MB), meta(64 * MB))]
+    "launch",
+    [
+        chain(132 * 40, 30, per_thread=2),
+        chain(132, 3000),
+        copy(meta(64 * MB), meta(64 * MB)),
+    ],
 )
 def test_extrapolating_agrees_with_replaying_everything(launch):
     (profile,) = profile_launches(launch, HOPPER)
@@ -101,6 +112,21 @@ def test_extrapolating_agrees_with_replaying_everything(launch):
     )
 
     assert short == pytest.approx(whole, rel=0.03)
+
+
+def test_shortened_loops_give_the_time_of_whole_ones_in_unequal_blocks():
+    (profile,) = profile_launches(chain(132 * 9, 2000, growth=2), HOPPER)
+
+    whole = estimate(profile.replayable, profile.reuse, HOPPER, 2e9, 10**8).time_s
+
+    assert profile.row(HOPPER, 2e9)["time_s"] == pytest.approx(whole, rel=0.02)
+
+
+def test_old_warps_finish_first_however_little_is_replayed():
+    row = only_row(chain(132 * 16, 2000, per_thread=4))
+
+    assert row["estimated_occupancy_pct"] == 100
+    assert row["occupancy_pct"] < 70
 
 
 def test_a_fit_recovers_the_constants_behind_the_times():

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 _COMMON = {
     "launch_s": 1.0e-6,
-    # What a launch that loads from global memory pays once, beside the latencies.
+    # What a launch that loads from global memory pays once, beside the latencies, if it uses every SM.
     "first_load_cycles": 300.0,
     # From a block's exit to the first instruction of the next in its place; and between two starts on one SM.
     "block_turnaround_cycles": 220.0,
@@ -58,10 +58,9 @@ _COMMON = {
     # What a sector adds that L2 must first get from its other half, as a share of a hit.
     "l2_crossing_share": 0.6,
     "same_address_atomic_cycles": 1.3,
-    # How long an SM may have left its share of the bandwidth to others, and still get it back.
-    "burst_cycles": 360.0,
-    # SMs start in step and drift apart, so that time grows by this share of the time since the start.
-    "burst_growth_share": 0.02,
+    # SMs start in step and drift apart as a random walk, with this variance for each cycle. For as long as
+    # they are apart, one may leave its share of the bandwidth to others, and get it back.
+    "drift_cycles": 40.0,
     # How far stores may run ahead of L2 and DRAM.
     "store_queue_cycles": 500.0,
     # Extra time, at an even mix of reads and writes.
@@ -83,9 +82,12 @@ PUBLISHED = frozenset(
             for pipe in ("alu", "fp32", "integer_multiply", "fp16", "fp64", "xu", "uniform", "lsu")
         ),
         *(f"{path}_pass_cycles" for path in ("shared", "shuffle", "l1")),
+        *(f"wgmma_{name}_flops_per_cycle" for name in ("tf32", "fp16", "int8", "fp8")),
         *(f"sm_{way}_bytes_per_cycle" for way in ("read", "write")),
     )
 )
+# By target: what ncu's counts of the calibration cases gave. Times tell less, so a fit leaves these alone.
+COUNTED = {90: ("l2_capacity_bytes", "l2_capacity_octaves")}
 
 # Operations per cycle of one SM's tensor cores, from NVIDIA's architecture white papers.
 _TENSOR_RATES = {

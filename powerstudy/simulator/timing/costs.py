@@ -61,8 +61,8 @@ def costs_of(traffic: Traffic, per_sector: PerSector, constants: Mapping[str, fl
     own[..., path.L2_SHARE] = chance = np.minimum(traffic.requests, 1) * _any_of(lines, waiting)
     own[..., path.DRAM_SHARE] = missing = _any_of(np.maximum(lines * waiting, 1), per_sector.missing)
     sectors = leaving / np.maximum(chance, 1e-9)
-    own[..., path.LINK_CYCLES] = sectors * per_sector.link * (1 + traffic.repeats)
-    own[..., path.L2_CYCLES] = sectors * per_sector.l2 * (1 + traffic.repeats) / share
+    own[..., path.LINK_CYCLES] = sectors * per_sector.link
+    own[..., path.L2_CYCLES] = sectors * per_sector.l2 / share
     own[..., path.DRAM_CYCLES] = sectors * per_sector.dram / np.maximum(missing, 1e-9) / share
     return costs
 

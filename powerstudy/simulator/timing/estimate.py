@@ -15,11 +15,14 @@ from powerstudy.simulator.timing.paths import Paths
 from powerstudy.simulator.timing.schedule import Schedule
 from powerstudy.simulator.timing.sm import replay
 from powerstudy.simulator.timing.state import LATENCIES, STALLS, Sm, new_sm
+from powerstudy.simulator.timing.thinning import Work, thinned
 from powerstudy.simulator.timing.traffic import Traffic
 
 # Warp instructions that are replayed. What an SM runs beyond them goes at the pace that they settle to.
 REPLAYED_INSTRUCTIONS = 250_000
 _MOST_WAVES = 16
+# Blocks that would take this many times the budget are replayed with shorter loops, at two lengths.
+_THINNED_ABOVE, _FEWEST_TURNS = 1.5, 12
 # A unit that is busy for less of the time than this is not the limit: latency is.
 _LIMITING_SHARE = 0.6
 
@@ -55,15 +58,14 @@ def estimate(
     )
     share = schedule.instructions / schedule.total_instructions
     per_sector = cycles_per_sector(traffic, reuse, c, clock_hz)
-    costs, blocks = costs_of(traffic, per_sector, c, share), _blocks_to_replay(launch, budget)
-    sm = new_sm(launch.code, launch.paths, costs, blocks, schedule.resident, c)
-    # A last wave that is not full goes at another pace, so one of a few is worth reaching.
-    waves, rest = divmod(schedule.block_count, schedule.resident)
-    most = budget * (16 if rest and waves < 3 else 4)
-    replay(sm, most)
+    sm, total = _run(
+        launch, Work(launch.paths, costs_of(traffic, per_sector, c, share), launch.lengths), c, budget
+    )
     totals, busy = sm.scalars[0], _busy_cycles(launch, sm.cycles, per_sector, share, c)
-    total = max(_extrapolate(launch, sm, most), *busy.values())
-    total += c["first_load_cycles"] * bool(traffic.l2_sectors @ traffic.reads)
+    total = max(total, *busy.values())
+    total += (
+        c["first_load_cycles"] * bool(traffic.l2_sectors @ traffic.reads) * schedule.busy_sms / gpu.sm_count
+    )
     time_s = c["launch_s"] + total / clock_hz
     elapsed = time_s * clock_hz
     waits = dict(zip(STALLS, 100 * sm.stalls / (sm.stalls.sum() + totals["issued"]), strict=True))
@@ -92,20 +94,43 @@ def _blocks_to_replay(launch: Replayable, budget: int) -> Array:
     return np.take(schedule.blocks, np.linspace(0, len(schedule.blocks) - 1, kept).round().astype(int))
 
 
-def _extrapolate(launch: Replayable, sm: Sm, most: int) -> float:
-    totals, blocks, starts = sm.scalars[0], sm.blocks, sm.block_starts
-    cycles, replayed, wave = totals["cycles"], totals["issued"], launch.schedule.resident
+def _run(launch: Replayable, work: Work, c: dict[str, float], budget: int) -> tuple[Sm, float]:
+    """The busiest SM after a replay, and its cycles for the whole launch."""
+    blocks = _blocks_to_replay(launch, budget)
+    whole = work.lengths[blocks].sum()
+    # The phases of barriers in shared memory are numbered by turn, so such loops stay whole.
+    if whole > _THINNED_ABOVE * budget and not len(work.paths.phases):
+        pair = [thinned(launch.code, work, budget / whole / part, _FEWEST_TURNS // part) for part in (1, 3)]
+        kept, fewer = (each.lengths[blocks].sum() for each in pair)
+        if kept > 1.5 * fewer and whole > 1.5 * kept:
+            (sm, cycles), (_, sooner) = (_replay(launch, each, blocks, c, budget) for each in pair)
+            return sm, cycles + max(cycles - sooner, 0) * (whole - kept) / (kept - fewer)
+    return _replay(launch, work, blocks, c, budget)
+
+
+def _replay(
+    launch: Replayable, work: Work, blocks: Array, c: dict[str, float], budget: int
+) -> tuple[Sm, float]:
+    schedule, wave = launch.schedule, launch.schedule.resident
+    sm = new_sm(launch.code, work.paths, work.costs, blocks, wave, c)
+    # A last wave that is not full goes at another pace, so one of a few is worth reaching.
+    waves, rest = divmod(schedule.block_count, wave)
+    most = budget * (16 if rest and waves < 3 else 4)
+    replay(sm, most)
+    totals, starts = sm.scalars[0], sm.block_starts
+    cycles, replayed = totals["cycles"], totals["issued"]
     if replayed >= most:
         pace = (cycles - totals["halfway_cycles"]) / (most - most // 2)
-    elif len(blocks) < launch.schedule.block_count:
+    elif len(blocks) < schedule.block_count:
+        # While the SM is full, over whole waves, since their blocks start in a bunch or spread out.
         waves = len(blocks) // wave
-        first, last = max(waves // 3, 1) * wave, (waves - 1) * wave
-        # Means over a wave, since its blocks start in a bunch or spread out.
-        span = starts[last : last + wave].mean() - starts[first : first + wave].mean()
-        pace = span / (last - first) / launch.lengths[blocks].mean()
+        first = len(blocks) - (waves - max(waves // 3, 1)) * wave
+        elapsed, issued = starts[-wave:].mean(0) - starts[first : first + wave].mean(0)
+        pace = elapsed / issued
     else:
         pace = 0.0
-    return float(cycles + pace * (launch.schedule.instructions - replayed))
+    instructions = schedule.instructions * work.lengths[blocks].sum() / launch.lengths[blocks].sum()
+    return sm, float(cycles + pace * (instructions - replayed))
 
 
 def _busy_cycles(

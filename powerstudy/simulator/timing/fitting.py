@@ -9,7 +9,7 @@ import numpy as np
 from powerstudy.simulator.arrays import Array
 from powerstudy.simulator.gpu import Gpu
 from powerstudy.simulator.profile import Profile
-from powerstudy.simulator.timing.constants import PUBLISHED
+from powerstudy.simulator.timing.constants import COUNTED, PUBLISHED
 from powerstudy.simulator.timing.estimate import estimate
 
 # A fit replays every case some hundred times, so each replay is short: shortest where it only gives a slope.
@@ -35,7 +35,9 @@ def fit_constants(
     gpu: Gpu, cases: Sequence[Timed], map_cases: Callable[..., Iterable[Any]] = map
 ) -> dict[str, float]:
     """Damped Gauss-Newton steps on logarithms, from the architecture's starting values."""
-    names, start = zip(*replace(gpu, fitted={}).constants.items(), strict=True)
+    starting = replace(gpu, fitted={}).constants
+    names = [name for name in starting if name not in COUNTED.get(gpu.arch, ())]
+    start = [starting[name] for name in names]
     identity = np.eye(len(names))
     priors = np.array([_PUBLISHED_PRIOR if name in PUBLISHED else _PRIOR for name in names]) ** 2
 

@@ -33,7 +33,7 @@ def access_global(sm: Sm, now: float, kind: int, cost: Array) -> float:
         return float(start + c.l1_latency_cycles * (cost[L1_CYCLES] > 0))
     stores, earliest = (
         kind in (STORE, BULK_STORE),
-        max(start - c.burst_cycles - c.burst_growth_share * now, 0.0),
+        max(start - np.sqrt(c.drift_cycles * now), 0.0),
     )
     if stores or kind == ATOMIC:
         linked = queues.write_link = max(queues.write_link, start) + cost[LINK_CYCLES]

@@ -34,7 +34,7 @@ def replay(sm: Sm, most: int) -> None:
     """Runs the SM's blocks, for at most that many instructions."""
     totals, now = sm.scalars[0], 0.0
     for slot in range(len(sm.slots)):
-        _start_block(sm, slot)
+        _start_block(sm, slot, now)
     while totals.issued < most:
         scheduler = _first(sm)
         idle = sm.soonest[scheduler] >= NEVER
@@ -139,16 +139,16 @@ def _stop(sm: Sm, warp: Any, pc: int, now: float) -> None:
             slot.arrived[barrier] = 0
     if slot.alive == 0:
         slot.retired += c.block_turnaround_cycles
-        _start_block(sm, warp.slot)
+        _start_block(sm, warp.slot, now)
 
 
 @compiled
-def _start_block(sm: Sm, number: int) -> None:
+def _start_block(sm: Sm, number: int, now: float) -> None:
     totals, c, slot, per_block = sm.scalars[0], sm.constants[0], sm.slots[number], sm.costs.shape[1]
     if totals.begun == len(sm.blocks):
         return
     slot.alive, slot.started = per_block, max(totals.launcher, slot.retired)
-    sm.block_starts[totals.begun] = slot.started
+    sm.block_starts[totals.begun, 0], sm.block_starts[totals.begun, 1] = now, totals.issued
     totals.launcher = slot.started + max(c.block_interval_cycles, per_block * c.warp_interval_cycles)
     for phase in range(sm.missing.shape[1]):
         sm.missing[number, phase], sm.landed[number, phase] = (

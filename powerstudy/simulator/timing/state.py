@@ -69,7 +69,7 @@ class Sm(NamedTuple):
     segment_starts: Array
     paths: Paths
     costs: Array
-    # The trace of each block to run, and when it started.
+    # The trace of each block to run, and the time and the instructions issued when its place fell free.
     blocks: Array
     block_starts: Array
     warps: Array
@@ -110,7 +110,7 @@ def new_sm(
         paths,
         costs,
         blocks,
-        np.zeros(len(blocks)),
+        np.zeros((len(blocks), 2)),
         warps,
         np.zeros(resident, _SLOT),
         np.zeros(phases, I64),

@@ -24,7 +24,6 @@ class Traffic:
     requests: Array
     passes: Array
     sectors: Array
-    repeats: Array
     # The shares of those sectors that go past L1, and that wait for L2 though another warp may have asked.
     l2_shares: Array
     waiting_shares: Array

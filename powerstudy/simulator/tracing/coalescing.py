@@ -30,7 +30,7 @@ def coalesce(
     count, lowest, highest = 0, np.iinfo(I64).max, np.iinfo(I64).min
     for block in range(blocks):
         for warp in range(threads // 32):
-            first, lanes, bursts, lines, top, repeats = count, 0, 0, 0, -1, 1
+            first, lanes, bursts, lines, top, repeats = count, 0, 0, 0, -1, 0
             last_words[:], depth[:] = -1, 0
             for thread in range(32 * warp, 32 * warp + 32):
                 if not active[block, thread]:
@@ -48,16 +48,21 @@ def coalesce(
                         known |= sectors[earlier] == sector
                         known_burst |= sectors[earlier] >> 1 == sector >> 1
                         known_line |= sectors[earlier] >> 2 == sector >> 2
+                if known and serial:
+                    # A lane that repeats an address goes in a later request, which other lanes may share.
+                    same = 1
+                    for other in range(32 * warp, thread):
+                        same += active[block, other] and addresses[block, other] == address
+                    for earlier in range(first, count):
+                        same -= sectors[earlier] == sector
+                    if same > 0:
+                        known = known_burst = known_line = False
+                        repeats += 1
                 if not known:
                     sectors[count], top = sector, max(top, sector)
                     count += 1
                     bursts += not known_burst
                     lines += not known_line
-                elif serial:
-                    same = 1
-                    for other in range(32 * warp, thread):
-                        same += active[block, other] and addresses[block, other] == address
-                    repeats = max(repeats, same)
             if lanes:
                 tally[REQUESTS, block, warp] += 1
                 tally[LANES, block, warp] += lanes
@@ -68,7 +73,7 @@ def coalesce(
                 tally[PASSES, block, warp] += max(
                     lookups, min(depth.max(), lines), (lanes * width + 127) // 128
                 )
-                tally[CONFLICTS, block, warp] += repeats - 1
+                tally[CONFLICTS, block, warp] += repeats
         ends[block] = count
     return sectors[:count].copy(), ends, lowest, highest
 

@@ -146,7 +146,7 @@ class Recorder(Observer):
         if not found or found[0].address != found[1]:
             addresses = addresses.copy()
             addresses[active] = memory.canonical(addresses[active], access.width)
-            sectors, ends, _, _ = coalesce(addresses, active, access.width, False, tally.copy())
+            sectors, ends, _, _ = coalesce(addresses, active, access.width, serial, tally.copy())
         self._keep(row, sectors, ends)
 
     def _keep(self, row: int, sectors: Array, ends: Array) -> None:
