@@ -82,11 +82,14 @@ def borrowed_training(study: Study, lender: Study, feature_set: str) -> Training
             break
     else:
         return None
-    gains = _component_gains(_analytic(other).component_demand_w(own.rates), own)
-    components_w = _analytic(lent).component_demand_w(lent.rates)
-    demand_w = components_w.sum(axis=1)
-    drawn_w = np.where(lent.at_limit, np.maximum(demand_w, lent.power_w), lent.power_w)
-    restated_w, limit_w = drawn_w * (components_w @ gains) / demand_w, own.limit_w or np.inf
+    model = _analytic(other)
+    # What the model misses in a case on the lender, it misses here too. That is no difference between GPUs.
+    misses = pd.Series(_drawn_over_modelled(model, other), other.cases["case"])
+    known_misses = misses.reindex(own.cases["case"], fill_value=1.0).to_numpy()
+    gains = _component_gains(model.component_demand_w(own.rates) * known_misses[:, None], own)
+    model = model if shared_set == feature_set else _analytic(lent)
+    restated_w = _drawn_over_modelled(model, lent) * (model.component_demand_w(lent.rates) @ gains)
+    limit_w = own.limit_w or np.inf
     cases = lent.cases.assign(
         power_w=np.minimum(restated_w, limit_w), power_limited=restated_w >= limit_w, borrowed=True
     )
@@ -100,6 +103,11 @@ def borrowed_training(study: Study, lender: Study, feature_set: str) -> Training
 
 def _analytic(training: Training) -> AnalyticRegressor:
     return AnalyticRegressor(training.limit_w).fit(training.rates, training.power_w, training.cases["family"])
+
+
+def _drawn_over_modelled(model: AnalyticRegressor, training: Training) -> Floats:
+    ratios = training.power_w / model.component_demand_w(training.rates).sum(axis=1)
+    return np.where(training.at_limit, np.maximum(ratios, 1), ratios)
 
 
 def _component_gains(components_w: Floats, own: Training) -> Floats:
