@@ -59,6 +59,10 @@ def predict_each(
             f"{target} is not an ordinary script, so it takes no arguments such as {arguments[0]}.\n"
             "Predict one file at a time."
         )
+    if path and path.suffix == ".ipynb":
+        raise PowerstudyError(
+            f"{path} is a notebook.\nCall powerstudy.predict(lambda: ...) in it, or export it as a script."
+        )
     if path and path.suffix != ".py" and not path.is_dir() and (path.exists() or path.suffix):
         from powerstudy.prediction.ncu import predict_profile
 

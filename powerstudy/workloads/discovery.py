@@ -15,6 +15,9 @@ from powerstudy.errors import PowerstudyError, describe_exception, require_extra
 from powerstudy.workloads.definition import Case, Workload
 
 SUITE = "powerstudy.triton_kernels"
+_HOW_TO_DECLARE = (
+    "Decorate a function with @powerstudy.workload. For an ordinary script, use `predict` or `measure`."
+)
 
 
 def find_workloads(targets: Sequence[str | Path] = ()) -> list[Workload]:
@@ -69,9 +72,7 @@ def _find_target(target: str) -> list[Workload]:
     elif found := [each for each in suite() if target.lower() in (each.family, each.name)]:
         return found
     if path.exists():
-        raise PowerstudyError(
-            f"{target} declares no workload.\nDecorate a function with @powerstudy.workload."
-        )
+        raise PowerstudyError(f"{target} declares no workload.\n{_HOW_TO_DECLARE}")
     if path.suffix == ".py" or len(path.parts) > 1:
         raise PowerstudyError(f"{target} does not exist. Check the path.")
     raise PowerstudyError(
@@ -114,7 +115,11 @@ def _import_file(path: Path) -> ModuleType:
         ]
         raise PowerstudyError(
             f"{path}{f', line {lines[-1]},' if lines else ''} does not import: {describe_exception(error)}\n"
-            "Fix the file, so that Python can import it."
+            + (
+                "Fix the file, so that Python can import it."
+                if b"workload" in path.read_bytes()
+                else _HOW_TO_DECLARE
+            )
         ) from error
     return module
 

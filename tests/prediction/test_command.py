@@ -127,6 +127,14 @@ def test_the_closure_example_finds_zeros_cheaper(study, monkeypatch, capsys):
     assert zeros_w < random_w
 
 
+def test_a_notebook_or_a_script_in_the_wrong_command_is_sent_the_right_way(cli, study, tmp_path):
+    (tmp_path / "a.ipynb").write_text("{}")
+    assert "is a notebook" in cli("predict", tmp_path / "a.ipynb").err
+    (tmp_path / "script.py").write_text("raise RuntimeError('no CUDA')")
+    refused = cli("simulate", tmp_path / "script.py", "--gpu", study.path)
+    assert (refused.status, "no CUDA" in refused.err, "use `predict`" in refused.err) == (2, True, True)
+
+
 def test_a_second_file_is_not_silently_dropped(cli, study, workloads):
     done = cli("predict", workloads(), "other.py", "--gpu", study.path)
     assert (done.status, "one file at a time" in done.err) == (2, True)

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from powerstudy.errors import describe_exception
 from powerstudy.prediction.calibration import PREDICTING_FOR
-from powerstudy.prediction.scripts import checks, timers
+from powerstudy.prediction.scripts import checks, profilers, timers
 from powerstudy.prediction.scripts.cuda import OnCuda, stand_in_for_cuda
 from powerstudy.prediction.scripts.guesses import Guesses
 from powerstudy.prediction.scripts.launches import Launches
@@ -59,6 +59,7 @@ def run(request: Request) -> Record:
         tuning_key=gpu,
     ):
         stand_in_for_cuda(request, on_cuda)
+        profilers.install()
         timers.install(launches, stopped)
         signal.signal(signal.SIGALRM, out_of_time)
         signal.setitimer(signal.ITIMER_REAL, request.timeout_s)

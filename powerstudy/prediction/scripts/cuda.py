@@ -1,7 +1,6 @@
 """Makes torch look as if it had a GPU. Every tensor lives on the CPU, and says that it is on `cuda:0`."""
 
 from collections.abc import Callable
-from contextlib import ContextDecorator, nullcontext
 from functools import partial, wraps
 from types import SimpleNamespace
 from typing import Any
@@ -13,6 +12,7 @@ from torch.autograd.function import BackwardCFunction
 from torch.overrides import TorchFunctionMode
 from triton.runtime import driver
 
+from powerstudy.prediction.scripts.idle import Idle
 from powerstudy.prediction.scripts.record import Request
 from powerstudy.simulator.host import unwatched
 from powerstudy.simulator.targets import REGISTERS_PER_SM, WARP_SIZE, find_target
@@ -40,6 +40,8 @@ class OnCuda(TorchFunctionMode):
             return 0
         if name == "data_ptr":
             self.addressed.add(args[0].untyped_storage())
+        if name == "type":
+            args = [each.replace("torch.cuda.", "torch.") if isinstance(each, str) else each for each in args]
         if name == "to":
             args = [
                 _CPU if n == 1 and (_names_cuda(each) or type(each) is int) else each
@@ -53,20 +55,6 @@ class OnCuda(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
-class _Idle(nullcontext[Any], ContextDecorator):
-    """A stream, a graph or a scope. Work is done at once, so it has nothing to wait for or replay."""
-
-    cuda_stream = 0
-
-    def __init__(self, *_: object, **__: object) -> None:
-        super().__init__(self)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return lambda *_, **__: True
-
-
 class _Generator(torch.Generator):
     def __new__(cls, device: object = None) -> "_Generator":
         return super().__new__(cls, "cpu")  # type: ignore[call-arg]
@@ -78,6 +66,7 @@ def stand_in_for_cuda(request: Request, mode: OnCuda) -> None:
     major, minor = divmod(gpu.arch, 10)
     properties = SimpleNamespace(
         name=request.gpu_name,
+        uuid="00000000-0000-0000-0000-000000000000",
         major=major,
         minor=minor,
         total_memory=request.memory_bytes,
@@ -87,6 +76,7 @@ def stand_in_for_cuda(request: Request, mode: OnCuda) -> None:
         regs_per_multiprocessor=REGISTERS_PER_SM,
         max_threads_per_multi_processor=target.warps_per_sm * WARP_SIZE,
         shared_memory_per_multiprocessor=target.shared_bytes_per_sm,
+        shared_memory_per_block=48 << 10,
         shared_memory_per_block_optin=target.shared_bytes_per_block,
     )
     answers = {
@@ -95,6 +85,12 @@ def stand_in_for_cuda(request: Request, mode: OnCuda) -> None:
         **dict.fromkeys(("memory_reserved", "max_memory_reserved"), 0),
         **dict.fromkeys(("init", "synchronize", "set_device", "set_stream", "empty_cache"), None),
         **dict.fromkeys(("manual_seed", "manual_seed_all", "reset_peak_memory_stats"), None),
+        **dict.fromkeys(("reset_max_memory_allocated", "reset_accumulated_memory_stats"), None),
+        **dict.fromkeys(
+            ("_sleep", "graph_pool_handle", "ipc_collect", "set_per_process_memory_fraction"), None
+        ),
+        "memory_summary": repr(Idle()),
+        "get_arch_list": [f"sm_{gpu.arch}"],
         "is_current_stream_capturing": False,
         "device_count": 1,
         "get_device_name": request.gpu_name,
@@ -114,17 +110,44 @@ def stand_in_for_cuda(request: Request, mode: OnCuda) -> None:
         "stream",
         "graph",
     ):
-        setattr(torch.cuda, name, _Idle)
-    for name in ("range", "range_push", "range_pop", "range_start", "range_end", "mark"):
-        setattr(torch.cuda.nvtx, name, _Idle)
-    driver.active.get_active_torch_device = lambda: _CUDA
-    driver.active.get_device_interface = lambda: torch.cuda
+        setattr(torch.cuda, name, Idle)
+    # Random tensors are drawn on the CPU.
+    vars(torch.cuda).update(
+        get_rng_state=lambda device=None: torch.get_rng_state(),
+        set_rng_state=lambda state, device=None: torch.set_rng_state(state),
+        initial_seed=torch.initial_seed,
+        default_generators=(torch.default_generator,),
+    )
+    for kind in ("BFloat16", "Bool", "Byte", "Char", "Double", "Float", "Half", "Int", "Long", "Short"):
+        setattr(torch.cuda, f"{kind}Tensor", getattr(torch, f"{kind}Tensor"))
+    vars(torch.accelerator).update(
+        synchronize=torch.cuda.synchronize, current_device_index=torch.cuda.current_device
+    )
+    torch.serialization.register_package(
+        0, lambda _: None, lambda storage, place: storage if _names_cuda(place) else None
+    )
+    _complete_triton_driver(gpu.dram_bytes_per_s, target.typical_bus_bytes)
     torch.Generator = _Generator  # type: ignore[misc]
     # On CPU tensors it would build C++, not Triton. Its operators run one by one and are listed.
     torch.compile = lambda function=None, **_: function or (lambda later: later)  # type: ignore[assignment]
     torch.version.cuda = torch.version.cuda or "12.8"
     _redirect_scopes()
     _follow_callbacks(mode)
+
+
+def _complete_triton_driver(dram_bytes_per_s: float, bus_bytes: int) -> None:
+    properties = driver.active.get_device_properties() | {
+        # Two transfers a clock, which is in kHz.
+        "mem_clock_rate": round(dram_bytes_per_s / bus_bytes / 2e3),
+        "mem_bus_width": 8 * bus_bytes,
+    }
+    vars(driver.active).update(
+        get_active_torch_device=lambda: _CUDA,
+        get_device_interface=lambda: torch.cuda,
+        get_device_properties=lambda device=None: properties,
+        get_empty_cache_for_benchmark=lambda: torch.empty(1),
+        clear_cache=Idle,
+    )
 
 
 def _redirect_scopes() -> None:

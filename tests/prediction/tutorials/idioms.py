@@ -1,8 +1,11 @@
 """What scripts do besides launching. Every assertion holds on a GPU."""
 
+import io
+
 import torch
 import triton
 import triton.language as tl
+import triton.profiler as proton
 
 
 @triton.jit
@@ -40,4 +43,22 @@ with torch.autocast("cuda"):
 with torch.inference_mode():
     large = torch.randn(4096, 4096, dtype=torch.float16)
     assert torch.nn.functional.linear(large, large).shape == large.shape
+
+with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+    ones = torch.cuda.FloatTensor([1, 1]).type("torch.cuda.HalfTensor")
+    profile.step()
+print(profile.key_averages().table(row_limit=5), torch.cuda.memory_summary())
+proton.start("idioms")
+with proton.scope("saving", {"bytes": 4}), torch.cuda.profiler.profile():
+    torch.save(ones, saved := io.BytesIO())
+proton.finalize()
+assert torch.load(io.BytesIO(saved.getvalue()), map_location="cuda").tolist() == [1, 1]
+
+state, drawn = torch.cuda.get_rng_state(), torch.rand(4)
+torch.cuda.set_rng_state(state)
+with torch.random.fork_rng():
+    torch.rand(4)
+assert torch.rand(4).tolist() == drawn.tolist()
+assert 500 < triton.testing.get_dram_gbps() < 9000
+torch.accelerator.synchronize()
 print("finished")
