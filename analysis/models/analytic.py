@@ -30,7 +30,7 @@ _NEAR_LIMIT = 0.97
 _COMPONENT_OF_TERM = np.array([STATIC, *(EVENTS[number].component for number in EVENT_OF_TERM)])
 # An event that training has seen only below these rates, per second, is penalised as if it had reached them.
 # Otherwise a trickle of it could explain any error, and a flood would then be charged kilowatts.
-_LEAST_PEAK_RATES = {"warp instruction": 1e10, "byte": 1e11, "sector": 1e9, "FLOP": 1e12}
+_LEAST_PEAK_RATES = {"warp instruction": 1e10, "byte": 1e11, "sector": 1e9, "FLOP": 1e12, "bit": 1e13}
 _LEAST_PEAKS = np.array([0, *(_LEAST_PEAK_RATES.get(EVENTS[number].per, 0) for number in EVENT_OF_TERM)])
 _IS_TERM_OF_EVENT = np.eye(len(EVENTS))[EVENT_OF_TERM]
 

@@ -60,6 +60,7 @@ EVENTS = (
         "arithmetic", _FLOATS, "fp32_fma", "fp32_add_mul", "half", "double", "special", "conversion"
     ),
     *_instructions("arithmetic", _INTEGERS, "integer_multiply", "comparison", "integer"),
+    Event("arithmetic", "bit", "arithmetic_toggled_bits"),
     *_pipes("arithmetic", _INTEGERS, "alu"),
     *_pipes("arithmetic", _FLOATS, "fma", "fp16", "fp64", "xu"),
     *(Event("tensor cores", "FLOP", f"tensor_{name}_flops", _MULTIPLIED) for name in TENSOR_FORMATS),

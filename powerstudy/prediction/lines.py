@@ -15,8 +15,10 @@ from powerstudy.simulator.gpu import Gpu
 from powerstudy.simulator.profile import Profile
 from powerstudy.simulator.program import Program, load_program
 from powerstudy.simulator.timing.traffic import dram_shares
+from powerstudy.simulator.tracing.values import vector_operands
 
 UNCHARGED = "(static power and launching)"
+_ARITHMETIC = {event.metric for event in EVENTS if event.component == "arithmetic"}
 _PLACE = ["kernel", "file", "line", "source"]
 
 
@@ -54,7 +56,9 @@ def _shares(profile: Profile, gpu: Gpu) -> Floats:
 def _instruction_events(program: Program, executions: Floats) -> dict[str, Floats]:
     events = {"warp_instructions": executions, "thread_instructions": executions}
     for operation, count in zip(program.operations, executions, strict=True):
-        caused = {class_of(operation.instruction.opcode.lower()): count}
+        caused = {(kind := class_of(operation.instruction.opcode.lower())): count}
+        if kind in _ARITHMETIC:
+            caused["arithmetic_toggled_bits"] = count * len(vector_operands(operation))
         if work := tensor_work(operation.instruction.mnemonic):
             caused |= dict.fromkeys(("tensor_flops", f"tensor_{work[0]}_flops"), count * work[1])
         for metric, amount in caused.items():
