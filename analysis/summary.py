@@ -20,8 +20,9 @@ FEATURE_TITLES = {
     "table": "the table's columns",
 }
 _NAMED_METRICS = 3
-_FEWEST_IN_TENTH = 10
+_FEWEST_TO_TELL = 10
 _CLEAR_BIAS_PCT = 3
+_SAME_PACE, _OTHER_PACE = 0.02, 0.1
 
 
 def summarise(problem: Problem, tables: Tables) -> dict[str, list[str]]:
@@ -113,7 +114,7 @@ def _forest_or_regression(problem: Problem, tables: Tables) -> Iterator[str]:
 def _shrinkage(problem: Problem, tables: Tables) -> Iterator[str]:
     cases = held_out(tables["predictions"], problem.main_features, "forest").sort_values("measured")
     tenth = len(cases) // 10
-    if tenth >= _FEWEST_IN_TENTH:
+    if tenth >= _FEWEST_TO_TELL:
         lowest_pct, highest_pct = (part(tenth)["error_pct"].median() for part in (cases.head, cases.tail))
         if lowest_pct > _CLEAR_BIAS_PCT and highest_pct < -_CLEAR_BIAS_PCT:
             yield (
@@ -220,6 +221,7 @@ def _comparison(problem: Problem, tables: Tables) -> Iterator[str]:
                 f"{other['time_ratio']:.2f} times the time, for {other['energy_ratio']:.2f} times the "
                 "energy."
             )
+            yield from _by_pace(tables["paired_cases"], other["study"])
         transfer = tables.get("transfer", pd.DataFrame(columns=["study", "features"]))
         transfer = transfer[transfer["study"] == other["study"]]
         if len(transfer):
@@ -230,6 +232,24 @@ def _comparison(problem: Problem, tables: Tables) -> Iterator[str]:
                 f"On {other['study']}, the hybrid of {problem.name} on {FEATURE_TITLES[features]} has an "
                 f"error of {_listed(errors)}."
             )
+
+
+def _by_pace(paired: pd.DataFrame, study: str) -> Iterator[str]:
+    """A mean over all cases hides it when only some run at another pace, as with other memory."""
+    cases = paired[paired["study"] == study]
+    change = cases["time_ratio"] - 1
+    kinds = {
+        f"that take as long, within {_SAME_PACE:.0%}": cases[change.abs() <= _SAME_PACE],
+        f"that take over {_OTHER_PACE:.0%} less time": cases[change < -_OTHER_PACE],
+        f"that take over {_OTHER_PACE:.0%} more time": cases[change > _OTHER_PACE],
+    }
+    told = [
+        f"{kind['power_ratio'].median():.2f} in the {len(kind):,} cases {name}"
+        for name, kind in kinds.items()
+        if len(kind) >= _FEWEST_TO_TELL
+    ]
+    if len(told) > 1:
+        yield f"That ratio of power is, at the median, {'; '.join(told)}."
 
 
 def _listed(items: list[str]) -> str:

@@ -1,14 +1,19 @@
-"""The real study, in which only some cases have counters."""
+"""The real studies. In h100, only some cases have counters."""
+
+import re
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 from powerstudy import load
 from powerstudy.analysis.insight.classic import classic_tables
+from powerstudy.analysis.insight.comparison import comparison_tables
 from powerstudy.analysis.insight.components import efficiency_tables
 from powerstudy.analysis.models.catalogue import Sample
 from powerstudy.analysis.pipeline import DEFAULT_FOLDS
 from powerstudy.analysis.sources import open_problem
+from powerstudy.analysis.summary import _by_pace
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +28,9 @@ def test_the_counter_models_see_exactly_the_profiled_cases(problem):
 
 
 @pytest.mark.parametrize(("feature_set", "most_error_pct"), [("counters", 4.5), ("simulator", 8)])
-def test_the_hybrid_predicts_unseen_families(problem, feature_set, most_error_pct):
+@pytest.mark.parametrize("name", ["h100", "h200"])
+def test_the_hybrid_predicts_unseen_families(name, feature_set, most_error_pct):
+    problem = open_problem(load(name), None, None, [])
     sample, rows = Sample.of(problem, feature_set), problem.rows_with(feature_set)
     held_out = pd.concat(
         rows.iloc[test].assign(**sample.predict("hybrid", sample.fit("hybrid", train), test))
@@ -42,3 +49,12 @@ def test_work_on_zeros_is_drawn_but_not_ranked(problem):
 
 def test_a_load_that_saturates_has_no_cost_per_sm(problem):
     assert list(classic_tables(problem)["sm_power"]["load"]) == ["compute"]
+
+
+def test_a_comparison_tells_apart_the_cases_that_other_memory_speeds_up(problem):
+    other = open_problem(load("h200"), None, None, [])
+    launch_only = [replace(each, features={"launch": each.features["launch"]}) for each in (problem, other)]
+    (sentence,) = _by_pace(comparison_tables(launch_only, 2)["paired_cases"], "h200")
+    assert re.search(
+        r"0\.9\d in the \d+ cases that take as long.*1\.1\d in the \d+ cases that take over", sentence
+    )

@@ -6,6 +6,7 @@ from powerstudy.analysis.report.parts import Figure, Part, Section, Table
 
 _RATIOS = {"power_ratio": "Power ratio", "time_ratio": "Time ratio", "energy_ratio": "Energy ratio"}
 _MOST_FAMILIES = 500
+_WIDE_SPAN = 20
 
 
 def section(findings: Findings) -> Section:
@@ -25,7 +26,8 @@ def section(findings: Findings) -> Section:
             f"Ratios are to {first}: geometric means over the shared cases, in which each family counts once."
         )
         parts = [
-            f"The other sections describe {first}.",
+            f"The other sections describe {first}. Two boards of one model can differ by a few percent in "
+            "power, so a small ratio need not be the model's.",
             Table("studies", caption, findings.studies, columns | _RATIOS),
             Section("paired", "The same cases", _paired(findings, first)),
             Section("transfer", "How a model transfers", _transfer(findings, first)),
@@ -41,18 +43,26 @@ def _paired(findings: Findings, first: str) -> list[Part]:
     power = charts.against_diagonal(
         cases, x, charts.quantity("power_w", "Power in the other study (W)"), study
     )
-    ratios = [charts.quantity(name, _RATIOS[name], log=True) for name in ("time_ratio", "energy_ratio")]
-    trade = charts.chart(charts.points(cases, ratios[0], ratios[1], study), height=290)
+    is_wide = bool(cases["time_ratio"].max() > _WIDE_SPAN * cases["time_ratio"].min())
+    time, energy = (
+        charts.quantity(name, _RATIOS[name], log=is_wide) for name in ("time_ratio", "energy_ratio")
+    )
+    trade = charts.against_diagonal(cases, time, energy, study)
     columns = {"study": "Study", "family": "Family"} | _RATIOS
     return [
         Figure(
             "paired_power", "Each case's measured power in both studies. The dashes are 10% off.", power, True
         ),
-        Figure("paired_energy", f"Each case's energy and time, relative to {first}.", trade, small=True),
+        Figure(
+            "paired_energy",
+            f"Each case's energy and time, relative to {first}. On the line, power is the same.",
+            trade,
+            small=True,
+        ),
         Table(
             "paired_families",
-            f"Each family, relative to {first}.",
-            findings.paired_families.head(_MOST_FAMILIES),
+            f"Each family, relative to {first}, the least energy first.",
+            findings.paired_families.sort_values("energy_ratio", kind="stable").head(_MOST_FAMILIES),
             columns,
         ),
     ]

@@ -127,8 +127,9 @@ def _limits(problem: Problem) -> list[Part]:
         )
     if problem.is_study:
         parts.append(
-            "The hybrid's terms were chosen on the unreserved families of the h100 study, which flatters it "
-            "on those; the other models were not tuned. The reserved families are the cleaner test."
+            "The hybrid's terms were chosen on the unreserved families of the shipped studies, which "
+            "flatters it on those; the other models were not tuned. The reserved families are the cleaner "
+            "test."
         )
     if "counters" in problem.features:
         parts.append(
