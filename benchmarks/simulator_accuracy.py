@@ -34,6 +34,8 @@ def compare_counters(cases: pd.DataFrame, worst: int) -> None:
     used = {name: cases[cases[name] > 0] for name in names if SIMULATED_PREFIX + name in cases}
     errors = {name: errors_pct(rows[SIMULATED_PREFIX + name], rows[name]) for name, rows in used.items()}
     errors["dram_bytes, over 1 MB"] = errors["dram_bytes"][used["dram_bytes"]["dram_bytes"] > 1e6]
+    conflicted = used["shared_bank_conflicts"].eval("shared_bank_conflicts > 0.1 * shared_wavefronts")
+    errors["shared_bank_conflicts, over 10% of wavefronts"] = errors["shared_bank_conflicts"][conflicted]
     table = {
         name: {
             "cases": len(error),

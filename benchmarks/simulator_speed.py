@@ -26,6 +26,7 @@ half = partial(meta, dtype=torch.float16)
 GRIDS = {
     "copy": lambda blocks: copy(meta(1024 * blocks), meta(1024 * blocks)),
     "arithmetic": lambda blocks: chain(blocks, 50, x=meta(128 * blocks)),
+    "long loops": lambda blocks: chain(blocks, 1000, x=meta(128 * blocks)),
     "matmul": lambda blocks: matmul(half(16 * blocks, 1024), half(1024, 1024), half(16 * blocks, 1024)),
 }
 SIZES = (120, 1_200, 12_000, 120_000)

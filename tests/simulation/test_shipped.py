@@ -1,4 +1,4 @@
-"""The simulator against the shipped measurements. After changing it, run `powerstudy simulate h100`."""
+"""The simulator against the shipped measurements. After changing it, run `powerstudy simulate` on each."""
 
 import pytest
 import triton
@@ -8,9 +8,9 @@ from powerstudy.simulation.refresh import AT_MEASURED_CLOCK
 from powerstudy.workloads.discovery import find_workloads
 
 
-@pytest.fixture(scope="module")
-def study():
-    return load("h100")
+@pytest.fixture(scope="module", params=["h100", "h200"])
+def study(request):
+    return load(request.param)
 
 
 def test_counts_agree_with_ncu(study):
@@ -19,6 +19,17 @@ def test_counts_agree_with_ncu(study):
     assert len(cases) > 400
     for name in ("warp_instructions", "global_load_sectors", "global_store_sectors"):
         assert ((cases[f"sim_{name}"] - cases[name]).abs() <= 0.01 * cases[name]).mean() >= 0.95
+
+
+def test_memory_traffic_agrees_with_ncu(study):
+    cases = study.cases.dropna(subset=["l2_sectors", "sim_l2_sectors"])
+    measured, simulated = (
+        cases[f"{each}dram_read_bytes"] + cases[f"{each}dram_write_bytes"] for each in ("", "sim_")
+    )
+
+    assert ((simulated / measured - 1)[measured > 1e6].abs() <= 0.25).mean() >= 0.9
+    for name in ("l2_sectors", "shared_wavefronts"):
+        assert (cases[f"sim_{name}"] / cases[name] - 1).abs().median() <= 0.1
 
 
 def test_times_of_applications_agree_with_the_measured_ones(study):
@@ -36,7 +47,7 @@ def test_the_shipped_columns_are_what_the_simulator_gives_today(study, family):
     case = find_workloads([family])[0].cases[0]
     stored = study.cases.set_index("case").loc[case.name]
 
-    table = simulate(case.build("cpu").launch)
+    table = simulate(case.build("cpu").launch, study)
 
     for name in ("time_s", "warp_instructions", "l2_sectors"):
         assert table[name].sum() == pytest.approx(stored[f"sim_{name}"], rel=0.01)
