@@ -66,8 +66,8 @@ def reuse_of(launches: list[Requests], writing: list[Array], target: Target, sm_
     # The first wave goes to the same SMs in every call, and later blocks to whichever is free.
     sides = np.stack([_draw(np.where(early, blocks % sm_count, blocks + (call << 32)), 2) for call in (1, 2)])
     distinct, numbers = np.unique(lines, return_inverse=True)
-    away = (sides != _draw(lines, 2)) & target.has_split_l2
-    doubled = away | (writes & (_draw(~lines, 2) == 0) & target.has_split_l2)
+    away = (sides != _draw(distinct, 2)[numbers]) & target.has_split_l2
+    doubled = away | (writes & (_draw(~distinct, 2)[numbers] == 0) & target.has_split_l2)
     distances, taken = _distances(numbers, places, writes, away, doubled)
     octaves = np.log2(
         np.maximum(distances * (modulus * SECTORS_PER_LINE * SECTOR_BYTES / DISTANCES_BYTES[0]), 1)
@@ -162,9 +162,10 @@ def _distances(lines: Array, places: Array, writes: Array, away: Array, doubled:
     for time in range(1, 2 * total + 1):
         call, request = divmod(time - 1, total)
         line, place, remote = lines[request], places[request], away[call, request]
-        distance = taken - _count_until(tree, last[line, 0]) if last[line, 0] else 0
+        # Most requests follow one for the same line.
+        distance = taken - _count_until(tree, last[line, 0]) if 0 < last[line, 0] < time - 1 else 0
         if remote:
-            age = taken - _count_until(tree, last[line, 1]) if last[line, 1] else 0
+            age = taken - _count_until(tree, last[line, 1]) if 0 < last[line, 1] < time - 1 else 0
             for part in range(SECTORS_PER_LINE):
                 uncopied[line, part] = max(uncopied[line, part], age)
         for half in range(1 + doubled[call, request]):
@@ -172,8 +173,8 @@ def _distances(lines: Array, places: Array, writes: Array, away: Array, doubled:
                 _add(tree, last[line, half], -1)
             else:
                 taken += 1
-            _add(tree, time, 1)
             last[line, half] = time
+        _add(tree, time, 1 + doubled[call, request])
         for part in range(6):
             unused[line, part] = max(unused[line, part], distance)
         for part in range(SECTORS_PER_LINE):

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 
 _COMMON = {
-    "launch_s": 1.0e-6,
+    "launch_s": 8.9e-07,
     # What a launch that loads from global memory pays once, beside the latencies, if it uses every SM.
-    "first_load_cycles": 300.0,
+    "first_load_cycles": 520.0,
     # From a block's exit to the first instruction of the next in its place; and between two starts on one SM.
     "block_turnaround_cycles": 220.0,
     "block_interval_cycles": 155.0,
     "warp_interval_cycles": 7.0,
     # The part of the wait for its stores' answers during which a block keeps its place.
-    "store_retirement_share": 0.6,
+    "store_retirement_share": 0.53,
     # The first time that an SM meets an instruction.
     "fetch_cycles": 3.0,
     # Between two warp instructions on one scheduler's pipe.
@@ -23,23 +23,23 @@ _COMMON = {
     "xu_cycles": 8.0,
     "uniform_cycles": 2.0,
     "lsu_cycles": 4.0,
-    "branch_cycles": 8.0,
+    "branch_cycles": 6.7,
     # How far reads of the register file may lag behind the issue.
-    "bank_lag_cycles": 1.5,
+    "bank_lag_cycles": 1.8,
     # A barrier's latency, and the time that the SM's one barrier unit takes for each warp.
-    "barrier_cycles": 6.0,
+    "barrier_cycles": 4.6,
     "barrier_warp_cycles": 2.0,
-    "xu_latency_cycles": 18.0,
+    "xu_latency_cycles": 17.0,
     "fp64_latency_cycles": 10.0,
     "control_latency_cycles": 25.0,
-    "shuffle_latency_cycles": 22.0,
+    "shuffle_latency_cycles": 25.0,
     "shared_latency_cycles": 22.0,
-    "l1_latency_cycles": 32.0,
-    "l2_latency_cycles": 250.0,
+    "l1_latency_cycles": 30.0,
+    "l2_latency_cycles": 260.0,
     # Beyond L2's.
-    "dram_latency_cycles": 400.0,
+    "dram_latency_cycles": 350.0,
     # What other SMs' requests add to that, at full load.
-    "dram_queueing_cycles": 280.0,
+    "dram_queueing_cycles": 330.0,
     "atomic_latency_cycles": 30.0,
     "tma_latency_cycles": 170.0,
     # The mean of the random part of a miss's latency, as a share of the fixed part.
@@ -57,7 +57,7 @@ _COMMON = {
     "l2_duplex_share": 0.8,
     # What a sector adds that L2 must first get from its other half, as a share of a hit.
     "l2_crossing_share": 0.6,
-    "same_address_atomic_cycles": 1.3,
+    "same_address_atomic_cycles": 1.4,
     # SMs start in step and drift apart as a random walk, with this variance for each cycle. For as long as
     # they are apart, one may leave its share of the bandwidth to others, and get it back.
     "drift_cycles": 40.0,
@@ -69,7 +69,7 @@ _COMMON = {
     "l2_capacity_octaves": 0.11,
     # The share of the usual clock that is left while the tensor cores run, in any format but fp64.
     "tensor_clock_share": 0.92,
-    "mma_latency_cycles": 20.0,
+    "mma_latency_cycles": 18.0,
     "wgmma_latency_cycles": 60.0,
     "wgmma_least_cycles": 16.0,
 }
@@ -89,13 +89,13 @@ PUBLISHED = frozenset(
 # By target: what ncu's counts of the calibration cases gave. Times tell less, so a fit leaves these alone.
 COUNTED = {90: ("l2_capacity_bytes", "l2_capacity_octaves")}
 
-# Operations per cycle of one SM's tensor cores, from NVIDIA's architecture white papers.
+# Operations per cycle of one SM's tensor cores, from NVIDIA's white papers. Hopper's mma is as measured.
 _TENSOR_RATES = {
     80: {"mma_fp64": 128, "mma_tf32": 1024, "mma_fp16": 2048, "mma_int8": 4096},
     86: {"mma_fp64": 4, "mma_tf32": 256, "mma_fp16": 512, "mma_int8": 2048},
     89: {"mma_fp64": 4, "mma_tf32": 256, "mma_fp16": 512, "mma_int8": 2048, "mma_fp8": 1024},
     90: {
-        **{"mma_fp64": 256, "mma_tf32": 1400, "mma_fp16": 2800, "mma_int8": 5600, "mma_fp8": 2800},
+        **{"mma_fp64": 256, "mma_tf32": 1340, "mma_fp16": 2680, "mma_int8": 5360, "mma_fp8": 2680},
         **{"wgmma_tf32": 2048, "wgmma_fp16": 4096, "wgmma_int8": 8192, "wgmma_fp8": 8192},
     },
 }

@@ -19,7 +19,7 @@ from powerstudy.simulator.timing.thinning import Work, thinned
 from powerstudy.simulator.timing.traffic import Traffic
 
 # Warp instructions that are replayed. What an SM runs beyond them goes at the pace that they settle to.
-REPLAYED_INSTRUCTIONS = 250_000
+REPLAYED_INSTRUCTIONS = 100_000
 _MOST_WAVES = 16
 # Blocks that would take this many times the budget are replayed with shorter loops, at two lengths.
 _THINNED_ABOVE, _FEWEST_TURNS = 1.5, 12

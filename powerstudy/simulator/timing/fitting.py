@@ -10,10 +10,10 @@ from powerstudy.simulator.arrays import Array
 from powerstudy.simulator.gpu import Gpu
 from powerstudy.simulator.profile import Profile
 from powerstudy.simulator.timing.constants import COUNTED, PUBLISHED
-from powerstudy.simulator.timing.estimate import estimate
+from powerstudy.simulator.timing.estimate import REPLAYED_INSTRUCTIONS, estimate
 
-# A fit replays every case some hundred times, so each replay is short: shortest where it only gives a slope.
-_BUDGET, _SLOPE_BUDGET = 100_000, 15_000
+# A fit replays every case some hundred times, so a replay that only gives a slope is short.
+_SLOPE_BUDGET = 15_000
 _ROUNDS = 8
 _DAMPINGS = (0.003, 0.05, 0.5)
 # In the logarithm of a constant. Schedules change in jumps, which a smaller step would take for slopes.
@@ -51,7 +51,7 @@ def fit_constants(
         return np.array(list(map_cases(_errors, cases, [gpus] * len(cases), chosen, [budget] * len(cases))))
 
     logs, matters = np.zeros(len(names)), np.ones((len(cases), len(names)), bool)
-    misses = errors(logs[None], _BUDGET)[:, 0]
+    misses = errors(logs[None], REPLAYED_INSTRUCTIONS)[:, 0]
     for turn in range(_ROUNDS):
         step = _STEP * (-1) ** turn
         # Most constants touch few cases. The others are looked at again once the first steps are made.
@@ -66,7 +66,7 @@ def fit_constants(
         gradient = slopes.T @ (weights * misses) + priors * logs
         moves = np.array([np.linalg.solve(curvature + damping * identity, gradient) for damping in _DAMPINGS])
         trials = np.vstack([logs - np.clip(moves, -0.7, 0.7), logs])
-        outcomes = np.column_stack([errors(trials[:-1], _BUDGET), misses])
+        outcomes = np.column_stack([errors(trials[:-1], REPLAYED_INSTRUCTIONS), misses])
         losses = scale**2 * np.log1p((outcomes / scale) ** 2).sum(0) + trials**2 @ priors
         logs, misses = trials[losses.argmin()], outcomes[:, losses.argmin()]
     return {name: float(f"{value:.4g}") for name, value in constants(logs).items()}

@@ -16,6 +16,7 @@ from powerstudy.simulator.timing.state import (
     FORCED,
     NEVER,
     NOT_SELECTED,
+    OPTIONS,
     PHASE,
     RUNNING,
     Sm,
@@ -29,7 +30,7 @@ _L1_QUEUE_CYCLES, _TENSOR_QUEUE = 64.0, 3.0
 _PREFETCHED = 64
 
 
-@numba.njit(cache=True, _nrt=False, error_model="numpy")
+@numba.njit(cache=True, **OPTIONS)
 def replay(sm: Sm, most: int) -> None:
     """Runs the SM's blocks, for at most that many instructions."""
     totals, now = sm.scalars[0], 0.0
@@ -37,12 +38,13 @@ def replay(sm: Sm, most: int) -> None:
         _start_block(sm, slot, now)
     while totals.issued < most:
         scheduler = _first(sm)
-        idle = sm.soonest[scheduler] >= NEVER
-        number, sm.soonest[scheduler] = _choose(sm, scheduler)
-        if idle and number < 0 and not _unblock(sm, now):
+        earliest = sm.soonest[scheduler]
+        number, when = _choose(sm, scheduler)
+        sm.soonest[scheduler] = when
+        if earliest >= NEVER and number < 0 and not _unblock(sm, now):
             break
-        if number >= 0 and sm.soonest[scheduler] <= sm.soonest[_first(sm)]:
-            now = sm.soonest[scheduler]
+        if number >= 0 and (when <= earliest or when <= sm.soonest[_first(sm)]):
+            now = when
             _issue(sm, scheduler, number, now)
             if totals.issued == most // 2:
                 totals.halfway_cycles = now
@@ -54,9 +56,9 @@ def replay(sm: Sm, most: int) -> None:
 
 @compiled
 def _first(sm: Sm) -> int:
-    first = 0
+    first, time = 0, sm.soonest[0]
     for other in range(1, SCHEDULERS):
-        first = other if sm.soonest[other] < sm.soonest[first] else first
+        first, time = other if sm.soonest[other] < time else first, min(sm.soonest[other], time)
     return first
 
 

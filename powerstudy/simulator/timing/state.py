@@ -1,7 +1,7 @@
 """What the SM model keeps while it replays. All is allocated here, so the replay counts no references."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -12,7 +12,9 @@ from powerstudy.simulator.timing.paths import Paths
 
 # numba checks only a function's own file before it reuses a cached build. After editing a function that
 # `sm.replay` calls, delete this folder's `__pycache__`.
-compiled = numba.njit(_nrt=False, forceinline=True, error_model="numpy")
+# No time is NaN, which lets `min` and `max` be one instruction each.
+OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"nnan", "nsz"}}
+compiled = numba.njit(forceinline=True, **OPTIONS)
 
 LATENCIES = ("dependency", "global_memory", "shared_memory", "tensor", "barrier")
 STALLS = (*LATENCIES, "busy_pipe", "busy_memory", "not_selected")
