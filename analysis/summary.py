@@ -91,7 +91,11 @@ def _accuracy(problem: Problem, tables: Tables) -> Iterator[str]:
 
 def _availability(problem: Problem, tables: Tables) -> Iterator[str]:
     if any(len(features.values) < len(problem.rows) for features in problem.features.values()):
-        counts = [f"{len(each.values):,} have {FEATURE_TITLES[n]}" for n, each in problem.features.items()]
+        sizes = {name: len(each.values) for name, each in problem.features.items()}
+        counts = [
+            f"{'all' if size == len(problem.rows) else format(size, ',')} have {FEATURE_TITLES[name]}"
+            for name, size in sizes.items()
+        ]
         yield (
             f"Of the {len(problem.rows):,} cases, {_listed(counts)}, so errors on different metrics are not "
             "over the same cases."
@@ -129,8 +133,8 @@ def _correction(problem: Problem, tables: Tables) -> Iterator[str]:
         estimate, low, high = _difference(tables, main, "hybrid", "analytic")
         yield (
             f"The energy model alone has an error of {_score(tables, main, 'analytic')['mape_pct']:.1f}% on "
-            f"{FEATURE_TITLES[main]}. Correcting it with a forest changes that by {estimate:+.1f} points "
-            f"({low:+.1f} to {high:+.1f}){', which may be chance' * bool(low <= 0 <= high)}."
+            f"{FEATURE_TITLES[main]}. Correcting it with a forest changes that by {estimate:+.2f} points "
+            f"({low:+.2f} to {high:+.2f}){', which may be chance' * bool(low <= 0 <= high)}."
         )
 
 
