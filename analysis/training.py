@@ -107,7 +107,7 @@ def _analytic(training: Training) -> AnalyticRegressor:
 
 def _drawn_over_modelled(model: AnalyticRegressor, training: Training) -> Floats:
     ratios = training.power_w / model.component_demand_w(training.rates).sum(axis=1)
-    return np.where(training.at_limit, np.maximum(ratios, 1), ratios)
+    return np.asarray(np.where(training.at_limit, np.maximum(ratios, 1), ratios), float)
 
 
 def _component_gains(components_w: Floats, own: Training) -> Floats:
