@@ -22,7 +22,7 @@ from powerstudy.analysis.pipeline import DEFAULT_FOLDS
 from powerstudy.analysis.validation.folds import grouped_folds
 from powerstudy.collection.plan import choose_cases
 from powerstudy.simulation.gpus import SIMULATOR
-from powerstudy.simulation.refresh import affordable_jobs, simulate_cases
+from powerstudy.simulation.refresh import affordable_jobs, simulate_cases, simulate_study
 from powerstudy.studies import StudyWriter
 from powerstudy.workloads.discovery import suite
 
@@ -31,6 +31,14 @@ REQUIRED_POINTS = 1.5
 
 def part_of(study, cases):
     return SimpleNamespace(name=study.name, info=study.info, cases=cases)
+
+
+def simulated_anew(study):
+    """A copy, as today's `collect` would have left it."""
+    with TemporaryDirectory() as scratch:
+        folder = Path(shutil.copytree(study, Path(scratch) / "quick"))
+        simulate_study(folder)
+        return powerstudy.load(folder)
 
 
 def as_simulated_for(quick, study):
@@ -78,7 +86,7 @@ def main():
     arguments = parser.parse_args()
     study, lender = powerstudy.load(arguments.study), powerstudy.load(arguments.lender)
     if arguments.quick:
-        quick = powerstudy.load(arguments.quick)
+        quick = simulated_anew(arguments.quick)
         errors = errors_pct(study, lender, quick.cases, as_simulated_for(quick, study))
     else:
         names = [case.name for case in choose_cases(suite(), quick=True)]
