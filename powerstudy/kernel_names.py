@@ -1,6 +1,7 @@
 """Kernels' names, which each tool and each person spells in another way."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 
@@ -32,7 +33,7 @@ def _unmangled(name: str) -> str:
 
 def instance_name(kernel: str) -> str:
     """The function and its template arguments, without what ncu and CUPTI print differently."""
-    name = _LAMBDA.sub(r"lambda\1\2 ", _unmangled(kernel[:_MAX_LENGTH]))
+    name = _LAMBDA.sub(r"lambda\1\2 ", _unmangled(unicodedata.normalize("NFC", kernel[:_MAX_LENGTH])))
     name = _QUALIFIER.sub("", name)
     # People write `softmax (fp16)`, and no compiler puts a space there.
     if not re.fullmatch(r"[^<(]* \([^*]*\)", name):

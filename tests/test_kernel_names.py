@@ -23,6 +23,7 @@ IN_NCU = (
         ("fill", "_ZN2at6native4fillIfEEvPT_"),
         ("void (anonymous namespace)::scan<true, 8u>(int*)", "void <unnamed>::scan<1, 8>(int *)"),
         (IN_TRACE, IN_NCU),
+        ("de\u0301rive\u0301 x", "d\u00e9riv\u00e9 x"),
     ],
 )
 def test_one_kernel_in_two_spellings(wanted, profiled):
