@@ -73,8 +73,9 @@ def test_lanes_that_meet_in_a_bank_take_turns(stride, passes):
 def test_a_warp_groups_product_reads_its_operands_from_shared_memory():
     row = only_row(matmul(*(meta(1024, 1024, dtype=torch.float16) for _ in range(3))))
 
-    # Each 64 x 128 x 16 product reads 6 KB.
-    assert row["shared_wavefronts"] == pytest.approx(1024**3 / (64 * 128 * 16) * 6144 / 128, rel=0.2)
+    # Each 64 x 128 x 16 product reads 6 KB. How many plain loads it adds depends on the compiler.
+    wavefronts = row["shared_wavefronts"] - row["opcode_lds"]
+    assert wavefronts == pytest.approx(1024**3 / (64 * 128 * 16) * 6144 / 128, rel=0.1)
 
 
 def test_toggling_tells_random_values_from_zeros():
