@@ -40,17 +40,12 @@ def quantity(
     field: str, title: str | None, *, log: bool = False, zero: bool = False, si: bool = False
 ) -> Spec:
     scale = {"type": "log", "nice": False, "padding": 8} if log else {"zero": zero}
-    prefixed = {"labelExpr": "datum.value ? format(datum.value, '~s') : '0'"}
-    # On a log scale, `format` also chooses which ticks get a label.
-    axis = (
-        {"format": "~s"}
-        if si and log
-        else prefixed
-        if si
-        else {"tickCount": 4, "format": ",~r"}
-        if log
-        else {}
-    )
+    axis: Spec = {}
+    if log:
+        # On a log scale, `format` also chooses which ticks get a label.
+        axis = {"format": "~s"} if si else {"tickCount": 4, "format": ",~r"}
+    elif si:
+        axis = {"labelExpr": "datum.value ? format(datum.value, '~s') : '0'"}
     return {"field": field, "type": "quantitative", "title": title, "scale": scale, "axis": axis}
 
 

@@ -55,19 +55,20 @@ def back_to_back(
 ) -> tuple[pd.DataFrame, list[str]]:
     """The metrics with time and DRAM traffic restated, and a note on each correction."""
     notes, restated = [], _with_warm_l2(metrics, gpu.get("l2_bytes"))
+    peak_bytes_per_s = dram_rate_per_s(counted)
     time_s, spared_bytes = metrics["time_s"], (_dram_bytes(metrics) - _dram_bytes(restated)).clip(lower=0)
     if (spared_bytes > 0.1 * _dram_bytes(metrics)).any():
         notes.append("Data that fits in L2 is taken to stay there between calls, whatever ncu flushed.")
         # The units other than DRAM still need their time.
         others = _busy_pct(launches).drop(columns="DRAM").max(axis=1).fillna(0) / 100
-        time_s = (time_s - spared_bytes / dram_rate_per_s(counted)).clip(lower=time_s * others).fillna(time_s)
+        time_s = (time_s - spared_bytes / peak_bytes_per_s).clip(lower=time_s * others).fillna(time_s)
 
     # Back to back, a launch also waits for the writes that a lone one leaves behind in L2.
-    cold_s, warm_s = (_dram_bytes(each) / dram_rate_per_s(counted) for each in (metrics, restated))
+    cold_s, warm_s = (_dram_bytes(each) / peak_bytes_per_s for each in (metrics, restated))
     time_s = time_s * stretch_by_dram(cold_s / time_s, warm_s.clip(lower=cold_s) / time_s)
 
     ratio = _clock_ratios(_clocks_hz(metrics, launches, gpu), free_hz)
-    time_s = time_s * stretch(_dram_bytes(restated) / dram_rate_per_s(counted) / time_s, 1 / ratio)
+    time_s = time_s * stretch(_dram_bytes(restated) / peak_bytes_per_s / time_s, 1 / ratio)
     if ratio.max() < 1:
         notes.append(
             f"The profile ran at {(ratio * free_hz).max() / 1e6:.0f} MHz. Its times are restated "
