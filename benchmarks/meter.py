@@ -31,7 +31,7 @@ from powerstudy.traces import summarize
 from powerstudy.workloads.discovery import suite
 
 SEED = 1
-FREE_KERNELS, LIMITED_KERNELS, REPEATED_KERNELS = 15, 5, 10
+FREE_KERNELS, LIMITED_KERNELS, REPEATED_KERNELS = 16, 4, 10
 WARM_UP_S, SUSTAINED_S = 2.0, 4.0
 PEER_WINDOWS_S = (0.25, 1.0)
 HOST_BOUND_PAIRS, HOST_BOUND_CALLS = 16, 60_000
@@ -65,7 +65,9 @@ def choose_kernels(study: str) -> list[Kernel]:
         .cases.query("role == 'application' and graph")
         .sample(frac=1, random_state=SEED)
     )
-    limited = cases[cases["power_limited"]].drop_duplicates("family").head(LIMITED_KERNELS)
+    # Well past the limit, so that they reach it on any board.
+    slowed = cases["power_limited"] & (cases["sm_clock_hz"] < 0.97 * cases["sm_clock_hz"].max())
+    limited = cases[slowed].drop_duplicates("family").head(LIMITED_KERNELS)
     others = cases[~cases["power_limited"] & ~cases["family"].isin(limited["family"])]
     names = [*limited["case"], *others.drop_duplicates("family").head(FREE_KERNELS)["case"]]
     by_name = {case.name: case for each in suite() for case in each.cases}

@@ -2,19 +2,21 @@
 
 import math
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from powerstudy.collection.agenda import Agenda
 from powerstudy.collection.conditions import METHOD, require_same_conditions
-from powerstudy.collection.counting import BATCH_CASES, count_batch
+from powerstudy.collection.counting import BATCH_CASES, Batch
 from powerstudy.collection.hosts import StationHandle
 from powerstudy.collection.ledger import Ledger
 from powerstudy.collection.plan import shuffled
 from powerstudy.collection.progress import Progress
 from powerstudy.collection.worker import Failure
 from powerstudy.errors import PowerstudyError
+from powerstudy.profiler.counters import RUN_COUNT
 from powerstudy.studies.store import StudyWriter
 
 
@@ -47,7 +49,8 @@ class Driver:
     def profile(self, station: StationHandle, names: list[str]) -> None:
         """The stages that busy cores do not disturb: torch.profiler and ncu."""
         if not self.agenda.uncounted.isdisjoint(names):
-            station("start_ncu", 0)
+            for run in range(RUN_COUNT):
+                station("start_ncu", run)
         for name in filter(self.ledger.lacks_launches, names):
             reply = self._run(station, "list_launches", self.ledger.ticket(name))
             if isinstance(reply, Failure):
@@ -69,14 +72,19 @@ class Driver:
         # Every batch has new processes, which would each load these workloads' libraries again.
         ready.sort(key=self.ledger.slow_to_start.__contains__)
         batches = math.ceil(len(ready) / BATCH_CASES)
-        for batch in range(batches):
-            self.incomplete |= count_batch(
-                station,
-                self.ledger,
-                ready[batch * len(ready) // batches : (batch + 1) * len(ready) // batches],
-                more=batch + 1 < batches,
-                advance=self._advance_counting,
-            )
+        # ncu takes seconds to print a batch, in which the GPU goes on with the next.
+        with ThreadPoolExecutor(1) as saver:
+            saving = []
+            for number in range(batches):
+                batch = Batch(
+                    station,
+                    self.ledger,
+                    ready[number * len(ready) // batches : (number + 1) * len(ready) // batches],
+                )
+                batch.count(more=number + 1 < batches, advance=self._advance_counting)
+                saving.append(saver.submit(batch.save))
+        for saved in saving:
+            self.incomplete |= saved.result()
 
     def _compile(self, station: StationHandle, names: list[str]) -> None:
         slowest_first = sorted(names, key=self.ledger.slow_to_start.__contains__, reverse=True)

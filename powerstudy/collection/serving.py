@@ -1,11 +1,14 @@
 """The script that a worker process runs."""
 
 import gc
+import importlib
 import os
 import queue
 import signal
 import sys
 import threading
+import time
+from contextlib import suppress
 from multiprocessing.connection import Client, Connection
 from typing import Any
 
@@ -19,6 +22,9 @@ from powerstudy.workloads import Skip
 
 # Giving memory back after every case, and asking for it again, takes longer than building most cases.
 KEPT_BYTES = 2**30
+# What torch.profiler and torch.compile import when they are first used.
+SLOW_IMPORTS = ("torch._dynamo", "torch._inductor.compile_fx")
+IDLE_S = 2.0
 
 
 def serve(address: str) -> None:
@@ -26,6 +32,7 @@ def serve(address: str) -> None:
     connection.send(os.getpid())
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(connection, requests), daemon=True).start()
+    _import_while_idle(requests)
     gc.freeze()
     while request := requests.get():
         reply = _attempt(*request)
@@ -41,6 +48,18 @@ def serve(address: str) -> None:
             connection.send(Failure("failed", reason, worker_lost=True))
             break
         connection.send(reply)
+
+
+def _import_while_idle(requests: "queue.SimpleQueue[Any]") -> None:
+    """A process that was started ahead of its turn spares a later case the wait for these."""
+    idle_after_s = time.monotonic() + IDLE_S
+    while requests.empty() and time.monotonic() < idle_after_s:
+        time.sleep(0.005)
+    for module in SLOW_IMPORTS:
+        if requests.empty():
+            # They are private, so another torch may lack them.
+            with suppress(ImportError):
+                importlib.import_module(module)
 
 
 def _attempt(task: str, arguments: tuple[Any, ...]) -> Any:

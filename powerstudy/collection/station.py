@@ -37,6 +37,8 @@ class Station:
         self._logs = tempfile.TemporaryDirectory(prefix="powerstudy-")
         # By run of ncu: the process that counts next, and the file that it prints to.
         self._counting: dict[int, tuple[Worker, Path]] = {}
+        # The same of runs that have left the GPU, by the name of the file.
+        self._printing: dict[str, tuple[Worker, Path]] = {}
 
     @cached_property
     def _ncu_runs(self) -> tuple[tuple[str, ...], ...]:
@@ -104,8 +106,15 @@ class Station:
         )
         return reply
 
-    def finish_ncu(self, run: int) -> dict[int, list[dict[Any, Any]]]:
+    def end_ncu(self, run: int) -> str:
+        """Frees the GPU, and gives the key for `read_ncu`."""
         worker, log = self._counting.pop(run)
+        worker.leave_gpu()
+        self._printing[log.name] = worker, log
+        return log.name
+
+    def read_ncu(self, run: int, key: str) -> dict[int, list[dict[Any, Any]]]:
+        worker, log = self._printing.pop(key)
         worker.finish()
         counters = ncu.counters_by_range(log, self._ncu_runs[run])
         log.unlink(missing_ok=True)

@@ -14,6 +14,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Literal
 
+import psutil
+
 from powerstudy.errors import PowerstudyError
 
 START_TIMEOUT_S = 300
@@ -69,11 +71,16 @@ class Worker:
             os.kill(self._python_id, signal.SIGKILL)
         return Failure("failed", reason, worker_lost=True)
 
-    def finish(self) -> None:
-        """Let it end by itself."""
-        with suppress(OSError, subprocess.TimeoutExpired):
-            if self._connection:
+    def leave_gpu(self) -> None:
+        """Let Python end by itself. A wrapper may go on."""
+        if self._connection:
+            with suppress(OSError, psutil.Error):
+                python = psutil.Process(self._python_id)
                 self._connection.send(None)
+                python.wait(EXIT_TIMEOUT_S)
+
+    def finish(self) -> None:
+        """Wait for the wrapper, after `leave_gpu`."""
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(EXIT_TIMEOUT_S if self._connection else 0)
         self.kill()

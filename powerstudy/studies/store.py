@@ -71,6 +71,7 @@ class StudyWriter:
         self._lock = filelock.FileLock(folder / _LOCK_FILE, timeout=0)
         self._appending = threading.Lock()
         self._journal_bytes = 0
+        self._closed = False
 
     def __enter__(self) -> Self:
         check_study_folder(self.folder)
@@ -93,7 +94,8 @@ class StudyWriter:
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         try:
             # The journal keeps the rows if there is no room to merge them.
-            with suppress(OSError):
+            with self._appending, suppress(OSError):
+                self._closed = True
                 self._compact()
         finally:
             self._lock.release()
@@ -112,13 +114,20 @@ class StudyWriter:
         if not self.info:
             self.update_info()
         line = json.dumps(tables_by_case, default=lambda numpy_value: numpy_value.tolist())
-        with self._appending, (self.folder / _JOURNAL_FILE).open("ab") as journal:
+        with self._appending:
+            # A thread may outlast an interrupt, and by then the journal may be another writer's.
+            if self._closed:
+                raise PowerstudyError(f"{self.folder} is no longer open for writing.")
+            self._append(line.encode() + b"\n")
+
+    def _append(self, line: bytes) -> None:
+        with (self.folder / _JOURNAL_FILE).open("ab") as journal:
             # A write that met a full disk has left half a line, which would spoil this one.
             journal.truncate(self._journal_bytes)
-            written_bytes = journal.write(line.encode() + b"\n")
+            journal.write(line)
             journal.flush()
             os.fsync(journal.fileno())
-            self._journal_bytes += written_bytes
+        self._journal_bytes += len(line)
 
     def _compact(self) -> None:
         journal = self.folder / _JOURNAL_FILE

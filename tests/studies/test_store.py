@@ -83,3 +83,13 @@ def test_another_board_is_corrected_below_the_limit_only(tmp_path):
     assert cases["power_w"].tolist() == pytest.approx([460, 400, 700])
     assert cases["dynamic_power_w"].tolist() == pytest.approx([330, 300, 600])
     assert cases["power_limited"].tolist() == [False, False, True]
+
+
+def test_a_thread_that_outlasts_its_writer_leaves_the_next_writers_journal_alone(tmp_path):
+    with StudyWriter(tmp_path) as first:
+        first.put("a", cases=[{"family": "a"}])
+    with StudyWriter(tmp_path) as second:
+        second.put("b", cases=[{"family": "b"}])
+        with pytest.raises(PowerstudyError, match="no longer open"):
+            first.put("late", cases=[{"family": "late"}])
+    assert list(read_tables(tmp_path)["cases"]["case"]) == ["a", "b"]
