@@ -16,7 +16,7 @@ from full_profile import profile_script
 
 import powerstudy
 from powerstudy.prediction import predict_each
-from powerstudy.studies.power import board_correction
+from powerstudy.studies.power import at_usual_temperature, board_correction
 
 FILES = {name: Path(__file__).with_name(f"prediction_{name}.py") for name in ("kernels", "operators")}
 # Required, and the goal.
@@ -76,7 +76,7 @@ def as_on_board_of(study, measured):
     cases = measured.cases.set_index("case")
     if theirs in (own, None):
         return cases["power_w"]
-    references = pd.concat([each.tables["references"] for each in (measured, study)])
+    references = pd.concat([at_usual_temperature(each.tables)[1] for each in (measured, study)])
     gain, offset_w = board_correction(references, own, theirs)
     return cases["power_w"].where(cases["power_limited"], gain * cases["power_w"] + offset_w)
 

@@ -1,5 +1,6 @@
 """What a study already holds of the chosen cases, and the saving of each new result."""
 
+import itertools
 import json
 import threading
 from collections.abc import Mapping, Sequence
@@ -22,6 +23,8 @@ class Ledger:
         stored = read_tables(writer.folder)
         stored_cases, stored_power = _rows_by_case(stored["cases"]), _rows_by_case(stored["power"])
         self.referenced_boards = set(stored["references"]["case"])
+        last = stored["power"].reindex(columns=["sequence"])["sequence"].fillna(0).to_numpy().max(initial=0)
+        self._sequence = itertools.count(int(last) + 1)
         self.rows = {case.name: describe_case(case) for case in cases}
         self.slow_to_start = {case.name for case in cases if not case.workload.quick}
         self._power: dict[str, list[dict[str, Any]]] = {}
@@ -65,7 +68,8 @@ class Ledger:
         self, name: str, measurement: dict[str, Any], facts: dict[str, Any], tensors: Rows
     ) -> None:
         outdated: dict[str, Rows] = {} if self.measurements(name) else dict.fromkeys(TABLES, ())
-        power = self._power[name] = [*self._power.get(name, ()), measurement]
+        numbered = {**measurement, "sequence": next(self._sequence)}
+        power = self._power[name] = [*self._power.get(name, ()), numbered]
         facts = {**facts, "winners": json.dumps(facts["winners"]), "status": "ok"}
         self._save(name, facts, {**outdated, "power": power, "tensors": tensors})
 

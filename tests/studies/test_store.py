@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 import powerstudy
@@ -93,3 +94,36 @@ def test_a_thread_that_outlasts_its_writer_leaves_the_next_writers_journal_alone
         with pytest.raises(PowerstudyError, match="no longer open"):
             first.put("late", cases=[{"family": "late"}])
     assert list(read_tables(tmp_path)["cases"]["case"]) == ["a", "b"]
+
+
+def board_rows(board, powers_w, coolant_c):
+    """It leaks 1.3 W for each degree of its coolant, and its die is 0.02 C a watt above that."""
+    for number, (power_w, base_c) in enumerate(zip(powers_w, coolant_c, strict=True)):
+        drawn_w = min(power_w + 1.3 * (base_c - 50), 700)
+        fixed = {"board": board, "time_s": 1, "idle_power_w": 130, "power_limit_w": 700, "sequence": number}
+        yield {
+            **fixed,
+            "power_w": drawn_w,
+            "power_limited": drawn_w == 700,
+            "temperature_c": base_c + drawn_w / 50,
+        }
+
+
+def test_power_is_stated_at_the_boards_usual_temperature(tmp_path):
+    powers_w = np.random.default_rng(0).choice([150, 300, 450, 600, 800], 200)
+    with StudyWriter(tmp_path) as writer:
+        writer.update_info(boards=["first", "second"])
+        # The boards are alike, but only the first was cold when its references ran.
+        for board, start_c, coolant_c in (
+            ("first", 35, np.linspace(44, 56, 200)),
+            ("second", 50, [50] * 200),
+        ):
+            references = board_rows(board, (150, 300, 500), [start_c] * 3)
+            writer.put(board, references=[{**row, "reference": row["sequence"]} for row in references])
+            cases = [{"family": "f", "role": "application"}]
+            rows = enumerate(board_rows(board, powers_w, coolant_c))
+            writer.put_all({f"{board}{n:03}": {"cases": cases, "power": [row]} for n, row in rows})
+    study = powerstudy.load(tmp_path)
+    expected_w = np.tile(np.minimum(powers_w, 700), 2)
+    assert study.cases["power_w"].to_numpy() == pytest.approx(expected_w, abs=1)
+    assert np.abs(study.tables["power"]["power_w"] - expected_w).max() > 7
