@@ -48,10 +48,25 @@ def item_type(width: int) -> np.dtype[Any]:
     return np.dtype(f"u{width}" if width <= 8 else f"V{width}")
 
 
+class HostCopies:
+    """The bytes of storages. Simulations leave them as they were, so several can share one copy."""
+
+    def __init__(self) -> None:
+        # The storage is held too, so that no other gets its number.
+        self._copies: dict[int, tuple[torch.UntypedStorage, Array]] = {}
+
+    def of(self, storage: torch.UntypedStorage) -> Array:
+        if storage._cdata not in self._copies:
+            raw = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
+            self._copies[storage._cdata] = storage, raw.cpu().numpy()
+        return self._copies[storage._cdata][1]
+
+
 @dataclass(eq=False)
 class Buffer:
     address: int
     size: int
+    host_copies: HostCopies = field(repr=False)
     storage: torch.UntypedStorage | None = None
     # Whether a launch that writes it has been sampled, but not run.
     unwritten: bool = False
@@ -67,19 +82,16 @@ class Buffer:
                 "The kernel's addresses or branches depend on values in a meta tensor, which has none.\n"
                 "Pass that tensor on the CPU."
             )
-        return Cells(self.as_tensor().cpu().numpy())
+        return Cells(self.host_copies.of(self.storage))
 
     @property
     def has_values(self) -> bool:
         return self.storage is None or self.storage.device.type != "meta"
 
-    def as_tensor(self) -> torch.Tensor:
-        assert self.storage is not None
-        return torch.empty(0, dtype=torch.uint8, device=self.storage.device).set_(self.storage)
-
 
 class GlobalMemory:
-    def __init__(self) -> None:
+    def __init__(self, host_copies: HostCopies | None = None) -> None:
+        self._host_copies = host_copies or HostCopies()
         self.buffers: list[Buffer] = []
         self._by_storage: dict[int, Buffer] = {}
         # Each buffer is listed under its own address, and under the one that `data_ptr()` gives.
@@ -91,7 +103,9 @@ class GlobalMemory:
 
     def allocate(self, size: int, misalignment: int = 0) -> Buffer:
         end = self.buffers[-1].address + self.buffers[-1].size if self.buffers else FIRST_ADDRESS
-        self.buffers.append(Buffer((end // GAP_BYTES + 2) * GAP_BYTES + misalignment, size))
+        self.buffers.append(
+            Buffer((end // GAP_BYTES + 2) * GAP_BYTES + misalignment, size, self._host_copies)
+        )
         self._list(self.buffers[-1].address, self.buffers[-1])
         return self.buffers[-1]
 

@@ -20,7 +20,7 @@ from powerstudy.simulator.dataflow import dataflow_of
 from powerstudy.simulator.gpu import Gpu
 from powerstudy.simulator.host import unwatched, watched
 from powerstudy.simulator.machine import Binding
-from powerstudy.simulator.memory import GlobalMemory, Unwritten
+from powerstudy.simulator.memory import GlobalMemory, HostCopies, Unwritten
 from powerstudy.simulator.profile import Profile
 from powerstudy.simulator.program import Program, load_program
 from powerstudy.simulator.targets import WARP_SIZE, find_target
@@ -36,9 +36,9 @@ from powerstudy.workloads.tensors import tensors_of
 Closure = Callable[[], Any]
 
 
-def profile_launches(launch: Closure, gpu: Gpu) -> list[Profile]:
+def profile_launches(launch: Closure, gpu: Gpu, host_copies: HostCopies | None = None) -> list[Profile]:
     """Leaves the caller's tensors as they were."""
-    session = _Session(launch, gpu)
+    session = _Session(_memory_of(launch, host_copies), gpu)
     with (
         session.memory.borrowed(),
         capture(
@@ -62,7 +62,7 @@ def profile_alone(
     launch: Launch, gpu: Gpu, reachable: object = (), *, timing_only: bool = False
 ) -> tuple[Profile, GlobalMemory]:
     """One captured launch, run back to back with itself, and the memory that it was sampled on."""
-    session = _Session(lambda: reachable, gpu, timing_only)
+    session = _Session(_memory_of(lambda: reachable), gpu, timing_only)
     session.trace(launch)
     return _profiles(session.traced, gpu)[0], session.memory
 
@@ -100,9 +100,9 @@ def _call(launch: Closure) -> Any:
         ) from error
 
 
-def _memory_of(launch: Closure) -> GlobalMemory:
+def _memory_of(launch: Closure, host_copies: HostCopies | None = None) -> GlobalMemory:
     """A kernel may reach the closure's other tensors too, through a table of pointers."""
-    memory = GlobalMemory()
+    memory = GlobalMemory(host_copies)
     for tensor in tensors_of(launch):
         memory.buffer_of(tensor)
     return memory
@@ -130,8 +130,8 @@ def _profiles(launches: list[_Traced], gpu: Gpu) -> list[Profile]:
 
 
 class _Session:
-    def __init__(self, launch: Closure, gpu: Gpu, tuning: bool = False) -> None:
-        self.memory, self.traced = _memory_of(launch), list[_Traced]()
+    def __init__(self, memory: GlobalMemory, gpu: Gpu, tuning: bool = False) -> None:
+        self.memory, self.traced = memory, list[_Traced]()
         self._gpu, self._backlog, self._tuning = gpu, Backlog(), tuning
         self._values: dict[object, Values] = {}
 

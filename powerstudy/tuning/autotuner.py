@@ -21,8 +21,10 @@ from powerstudy.prediction.calibration import PREDICTING_FOR, Calibration, GpuNa
 from powerstudy.prediction.simulated import predict_simulated, simulated_gpu
 from powerstudy.simulator.capture import is_capturing
 from powerstudy.simulator.host import unwatched
+from powerstudy.simulator.memory import HostCopies
 from powerstudy.simulator.session import profile_launches
 from powerstudy.tuning import device
+from powerstudy.tuning.compiling import compile_all
 from powerstudy.tuning.saved import saved_or_new
 from powerstudy.tuning.search import Cost, Goal, choose_by_prediction, search
 
@@ -174,21 +176,29 @@ class EnergyAutotuner(Autotuner):  # type: ignore[misc]
     ) -> list[Cost | None]:
         """None for a config that cannot be simulated, which is therefore never ruled out."""
         predicted: list[Cost | None] = [None] * len(configs)
+        with unwatched():
+            warm_ups = (self._launch_of(config, {**keywords, "warmup": True}) for config in configs)
+            compile_all(warm_ups, for_simulator=calibration is not None)
         if calibration is None:
             return predicted
-        gpu, arguments = simulated_gpu(calibration), self._arguments or ()
+        gpu, host_copies = simulated_gpu(calibration), HostCopies()
         for number, config in enumerate(configs):
-            options = {**keywords, **config.all_kwargs()}
             with unwatched():
-                if config.pre_hook:
-                    config.pre_hook({**self.nargs, **options})
+                launch = self._launch_of(config, keywords)
                 try:
-                    profiles = profile_launches(partial(self.fn.run, *arguments, **options), gpu)
+                    profiles = profile_launches(launch, gpu, host_copies)
                 except (PowerstudyError, TritonError):
                     continue
             prediction = predict_simulated("", profiles, calibration)
             predicted[number] = Cost(prediction.time_s, prediction.power_w)
         return predicted
+
+    def _launch_of(self, config: Any, keywords: dict[str, Any]) -> Callable[[], Any]:
+        """To be called at once: the config's hook has run, and may have changed the arguments."""
+        options = {**keywords, **config.all_kwargs()}
+        if config.pre_hook:
+            config.pre_hook({**self.nargs, **options})
+        return partial(self.fn.run, *self._arguments or (), **options)
 
 
 def _measured(call: Callable[[], object]) -> Cost:

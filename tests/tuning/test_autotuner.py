@@ -3,6 +3,7 @@
 import pytest
 import torch
 import triton
+import triton.language as tl
 from triton.runtime import driver
 
 import powerstudy
@@ -119,3 +120,14 @@ def test_mistakes_are_named(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(PowerstudyError, match="torch sees none"):
         tuned()
+
+
+def test_a_config_that_does_not_compile_is_passed_over(launched):
+    @triton.jit
+    def small_blocks_only(x_ptr, BLOCK: tl.constexpr):
+        tl.static_assert(BLOCK < 1024)
+        tl.store(x_ptr + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), 0.0)
+
+    kernel = powerstudy.autotune(CONFIGS[:2], [], objective="time")(small_blocks_only)
+    kernel[lambda meta: (N // meta["BLOCK"],)](torch.ones(N))
+    assert set(launched) == {512}

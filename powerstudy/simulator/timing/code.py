@@ -136,7 +136,7 @@ def _row(program: Program, operation: Operation, arch: int) -> list[int]:
             kind, first, second = DRAIN, GROUP_SCOREBOARD if name == "gsb0" else int(name[2:]), int(depth, 16)
     row = program.first_access[operation.index] if operation.accesses else -1
     stall = max(instruction.stall_cycles, 1)
-    reads = bank_reads(operation, program.operations[operation.index - 1]) + bank_reads(operation, None)
+    reads = bank_reads(operation, program.operations[operation.index - 1])
     return [unit, spare, kind, stall, writes, instruction.read_scoreboard, awaits, first, second, row, *reads]
 
 
