@@ -10,6 +10,7 @@ from powerstudy.analysis.features import TIME, case_features
 from powerstudy.analysis.models.coverage import Coverage
 from powerstudy.analysis.models.hybrid import HybridRegressor, shared_out
 from powerstudy.analysis.models.throttling import Throttling
+from powerstudy.analysis.models.time_correction import TimeCorrection
 from powerstudy.analysis.problem import Floats
 from powerstudy.analysis.training import Training, borrowed_training, own_training
 from powerstudy.errors import PowerstudyError
@@ -25,9 +26,10 @@ class Explanation:
     power_high_w: Floats
     # Static power, and then each of `EVENTS`, adding up to `power_w`.
     events_w: Floats
-    # The SM clock that the power limit allows, over that below the limit, and the factor on the time.
+    # The SM clock that the power limit allows, over that below the limit.
     clock_ratio: Floats
-    slowdown: Floats
+    # On the given time: for that clock, and for what the simulator misses in similar cases.
+    time_factor: Floats
     # Positions in `Fit.training.cases` of the most similar ones, the nearest first.
     nearest: np.ndarray
     # Why the study does not cover the case; empty if it does.
@@ -48,13 +50,19 @@ class Fit:
     def _throttling(self) -> Throttling:
         return Throttling(self.model, self.training)
 
+    @cached_property
+    def _time_correction(self) -> TimeCorrection:
+        return TimeCorrection(self.training, self._throttling)
+
     def explain(self, rates: pd.DataFrame) -> Explanation:
         power_w, low_w, high_w = self.model.predict_with_interval(rates)
         demand_w = self.model.demand_w(rates)
         clock_ratio = self._throttling.clock_ratio(demand_w.sum(axis=1), power_w)
-        slowdown, events_w = self._throttling.slowdown(rates, clock_ratio), shared_out(demand_w, power_w)
+        time_factor, events_w = self._throttling.slowdown(rates, clock_ratio), shared_out(demand_w, power_w)
+        if self.training.simulated:
+            time_factor = time_factor * self._time_correction.factor(rates)
         return Explanation(
-            power_w, low_w, high_w, events_w, clock_ratio, slowdown, *self._coverage.place(rates)
+            power_w, low_w, high_w, events_w, clock_ratio, time_factor, *self._coverage.place(rates)
         )
 
 

@@ -29,6 +29,8 @@ class Training:
     # rates to those at that clock; and `borrowed`, which marks a power that was not measured here.
     cases: pd.DataFrame
     limit_w: float | None
+    # Whether the rates are over simulated times. Those of `cases` are always measured.
+    simulated: bool
 
     @property
     def power_w(self) -> Floats:
@@ -52,24 +54,23 @@ class Training:
 
 def own_training(study: Study, feature_set: str) -> Training | None:
     """None if too few cases have that set's metrics."""
-    gpu = study.info.get("gpu") or {}
+    gpu, simulated = study.info.get("gpu") or {}, feature_set == "simulator"
     usable = study.cases[study.cases["power_w"].astype(float).between(0, np.inf, "neither")]
     rates = case_features(usable, feature_set).values
     cases = usable.loc[rates.index].reindex(columns=[*_KEPT, "power_limit_w"])
     if len(cases) < FEWEST_ROWS or cases["family"].nunique() < FEWEST_FAMILIES:
         return None
     stated_w = cases["power_limit_w"].astype(float).median()
-    on_tensor_cores = uses_tensor_cores(
-        usable.loc[rates.index], SIMULATED_PREFIX * (feature_set == "simulator")
-    )
+    on_tensor_cores = uses_tensor_cores(usable.loc[rates.index], SIMULATED_PREFIX * simulated)
     free_hz = (gpu.get("sm_clock_hz") or np.nan) * np.where(on_tensor_cores, tensor_clock_share(study), 1)
     cases = cases.assign(clock_ratio=(cases["sm_clock_hz"] / free_hz).clip(upper=1), borrowed=False)
     # A measured time is that at the lowered clock, and a simulated one that at the usual clock.
-    cases["pace"] = 1.0 if feature_set == "simulator" else cases["clock_ratio"]
+    cases["pace"] = 1.0 if simulated else cases["clock_ratio"]
     return Training(
         rates.reset_index(drop=True),
         cases.reset_index(drop=True),
         gpu.get("power_limit_w") or (float(stated_w) if stated_w > 0 else None),
+        simulated,
     )
 
 
@@ -93,11 +94,12 @@ def borrowed_training(study: Study, lender: Study, feature_set: str) -> Training
     cases = lent.cases.assign(
         power_w=np.minimum(restated_w, limit_w), power_limited=restated_w >= limit_w, borrowed=True
     )
-    parts = [Training(lent.rates, cases, None), *([own] if shared_set == feature_set else [])]
+    parts = [replace(lent, cases=cases), *([own] if shared_set == feature_set else [])]
     return Training(
         pd.concat([part.rates for part in parts], ignore_index=True),
         pd.concat([part.cases for part in parts], ignore_index=True),
         own.limit_w,
+        lent.simulated,
     )
 
 

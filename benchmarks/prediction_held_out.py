@@ -42,7 +42,7 @@ def from_simulator(rest, simulated):
     explained = predictor.fit_for(rates).explain(rates)
     rows = pd.DataFrame({name: getattr(explained, name) for name in POWERS}, simulated.index)
     rows = rows.assign(
-        time_s=simulated["time_s"] * explained.slowdown, power_limited=explained.clock_ratio < 1
+        time_s=simulated["time_s"] * explained.time_factor, power_limited=explained.clock_ratio < 1
     )
     return by_case(rows, simulated["case"])
 

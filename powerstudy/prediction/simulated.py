@@ -32,7 +32,7 @@ def predict_simulated(
     fit = predictor.fit_for(rates)
     explained = fit.explain(rates)
     kernels = [each.kernel for each in profiles]
-    times_s = np.array([row["time_s"] for row in rows]) * explained.slowdown
+    times_s = np.array([row["time_s"] for row in rows]) * explained.time_factor
     free_hz = np.array([row["sm_elapsed_cycles"] / row["time_s"] for row in rows]) / gpu.sm_count
     counted = np.array(calls or [1] * len(rows))
     launches = {

@@ -66,7 +66,7 @@ def predict_counted(path: Path, launches: pd.DataFrame, gpu: GpuName | None) -> 
         "kernel": kernels,
         "block_count": first_of(launches, "block_count").to_numpy(),
         "calls": first_of(launches, "invocations").fillna(1).to_numpy(int),
-        "time_s": metrics["time_s"].to_numpy() * explained.slowdown,
+        "time_s": metrics["time_s"].to_numpy() * explained.time_factor,
         "bottleneck": bottlenecks(launches),
     }
     notes += [
