@@ -9,6 +9,7 @@ _MAX_LENGTH = 4096
 _MAX_CASE_LENGTH = 80
 _MAX_NESTING = 12
 _LAMBDA = re.compile(r"\{lambda[^#]{0,400}#(\d+)\}|\[lambda.{0,400}?\(instance (\d+)\)\]")
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _QUALIFIER = re.compile(r"(\b\w+|\(anonymous namespace\)|<unnamed>)::")
 _PARENTHESES = re.compile(r"\([^()]*\)")
 _RESPELLINGS = (
@@ -33,7 +34,8 @@ def _unmangled(name: str) -> str:
 
 def instance_name(kernel: str) -> str:
     """The function and its template arguments, without what ncu and CUPTI print differently."""
-    name = _LAMBDA.sub(r"lambda\1\2 ", _unmangled(unicodedata.normalize("NFC", kernel[:_MAX_LENGTH])))
+    name = unicodedata.normalize("NFC", _TERMINAL_COLOUR.sub("", kernel[:_MAX_LENGTH]))
+    name = _LAMBDA.sub(r"lambda\1\2 ", _unmangled(name))
     name = _QUALIFIER.sub("", name)
     # People write `softmax (fp16)`, and no compiler puts a space there.
     if not re.fullmatch(r"[^<(]* \([^*]*\)", name):

@@ -1,6 +1,6 @@
 import pytest
 
-from powerstudy.kernel_names import function_name, make_unique, match_names
+from powerstudy.kernel_names import family_name, function_name, make_unique, match_names
 
 IN_TRACE = (
     "void at::native::elementwise_kernel<128, 2, at::native::gpu_kernel_impl_nocast<at::native::"
@@ -50,3 +50,7 @@ def test_the_family_is_the_function():
 
 def test_names_are_made_unique():
     assert make_unique(["a", "a", "a#2", "b"], taken=["b"]) == ["a", "a#2", "a#2#2", "b#2"]
+
+
+def test_a_name_pasted_with_a_terminals_colours_keeps_its_family():
+    assert family_name("\x1b[1;32madd[n=8]\x1b[0m") == "add"

@@ -15,7 +15,8 @@ import numba
 import numpy as np
 
 from powerstudy.simulator.arrays import I32, I64, U64, Array
-from powerstudy.simulator.caches.streams import Requests, Sampled, in_step
+from powerstudy.simulator.caches.spreading import Sampled, in_step, spread_over_grid
+from powerstudy.simulator.caches.streams import Requests
 from powerstudy.simulator.targets import Target
 from powerstudy.simulator.tracing.coalescing import SECTOR_BYTES, SECTORS_PER_BURST, SECTORS_PER_LINE
 
@@ -87,7 +88,7 @@ def reuse_of(launches: list[Requests], writing: list[Array], target: Target, sm_
 def _sample_sectors(launches: list[Requests], modulus: int) -> list[Sampled] | None:
     streams = []
     for launch in launches:
-        stream = launch.spread_over_grid(modulus, int(3 * launch.total / modulus) + _MOST_REQUESTS)
+        stream = spread_over_grid(launch, modulus, int(3 * launch.total / modulus) + _MOST_REQUESTS)
         if stream is None and modulus < _LARGEST_MODULUS:
             return None
         streams.append(stream or Sampled(*np.empty((4, 0), I64)))
