@@ -1,6 +1,6 @@
 """Predicts launches from the simulator's metrics."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 
 import numpy as np
@@ -10,10 +10,11 @@ from powerstudy.metrics import SIMULATED_PREFIX
 from powerstudy.prediction.calibration import Calibration
 from powerstudy.prediction.lines import energy_by_line
 from powerstudy.prediction.result import Prediction, notes_on, tables_of
-from powerstudy.simulation.gpus import find_gpu
+from powerstudy.simulation.gpus import REVISION, SIMULATOR_REVISION, find_gpu
 from powerstudy.simulation.launches import table_of
 from powerstudy.simulator.gpu import Gpu
 from powerstudy.simulator.profile import Profile
+from powerstudy.studies import Study
 
 
 @lru_cache(maxsize=8)
@@ -45,9 +46,7 @@ def predict_simulated(
     notes = notes_on(explained, kernels, fit, calibration.lender.name if calibration.lender else None)
     if any(np.isnan(row["load_toggle_share"]) for row in rows):
         notes.append("Meta tensors hold no values, and power depends on them. Pass real ones to narrow it.")
-    recorded = calibration.study.info.get("software", {}).get("triton")
-    if recorded and recorded.split(".")[:2] != triton.__version__.split(".")[:2]:
-        notes.append(f"The study was measured with Triton {recorded}, and this is {triton.__version__}.")
+    notes += _notes_on_versions(calibration.study)
     return Prediction(
         name,
         calibration.study.name,
@@ -56,3 +55,14 @@ def predict_simulated(
         notes,
         find_lines=partial(energy_by_line, profiles, explained.events_w * (times_s * counted)[:, None], gpu),
     )
+
+
+def _notes_on_versions(study: Study) -> Iterator[str]:
+    recorded = study.info.get("software", {}).get("triton")
+    if recorded and recorded.split(".")[:2] != triton.__version__.split(".")[:2]:
+        yield f"The study was measured with Triton {recorded}, and this is {triton.__version__}."
+    if len(study.tables["simulated"]) and study.info.get(SIMULATOR_REVISION) != REVISION:
+        yield (
+            "Another release of powerstudy simulated the study, so the model learned from slightly "
+            f"other metrics. Run `powerstudy simulate {study.path}`."
+        )

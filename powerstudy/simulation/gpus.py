@@ -14,8 +14,10 @@ from powerstudy.studies import Study, shipped_names
 from powerstudy.studies.store import INFO_FILE, read_info
 from powerstudy.studies.study import find_folder
 
-# The key in a study's `info`.
-SIMULATOR = "simulator"
+# Keys in a study's `info`.
+SIMULATOR, SIMULATOR_REVISION = "simulator", "simulator_revision"
+# Raise it with a change that moves simulated values, and simulate the shipped studies again.
+REVISION = 1
 
 _NEEDED = ("compute_capability", "sm_count", "l2_bytes", "sm_clock_hz", "memory_clock_hz")
 # From data sheets, for a name that no study has: the SXM board of the A100.

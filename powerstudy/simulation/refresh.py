@@ -18,7 +18,7 @@ import triton
 from joblib.externals.loky import ProcessPoolExecutor
 
 from powerstudy.errors import PowerstudyError, describe_exception
-from powerstudy.simulation.gpus import SIMULATOR, fitted_constants, gpu_of
+from powerstudy.simulation.gpus import REVISION, SIMULATOR, SIMULATOR_REVISION, fitted_constants, gpu_of
 from powerstudy.simulation.launches import profile_case
 from powerstudy.simulator.gpu import Gpu
 from powerstudy.simulator.profile import Profile
@@ -69,6 +69,9 @@ def simulate_cases(
     if not calibrating or (SIMULATOR in study.info and not any(job.calibrates for job in named)):
         waiting, calibrating = named, []
     reasons: dict[str, str] = {}
+    earlier = set(study.tables["simulated"]["case"])
+    if not earlier:
+        writer.update_info(**{SIMULATOR_REVISION: REVISION})
     with _processes(min(jobs, len(waiting)), folder) as pool:
 
         def results(
@@ -100,6 +103,8 @@ def simulate_cases(
             if isinstance(rows, str):
                 reasons[job.case] = rows
             writer.put(job.case, simulated=[] if isinstance(rows, str) else rows)
+    if earlier <= {job.case for job in waiting}:
+        writer.update_info(**{SIMULATOR_REVISION: REVISION})
     return dict(sorted(reasons.items()))
 
 

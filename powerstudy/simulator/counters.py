@@ -64,11 +64,15 @@ class Counts:
             means[:, :, kind].transpose(0, 2, 1) for kind in (REQUESTS, PASSES, SECTORS)
         )
         listed = self._total([np.bincount(trace.sector_rows, minlength=rows) for trace in traces])
-        l2_shares, waiting_shares = (
+        l2_shares, waiting_shares, following_shares = (
             np.divide(self._by_row(each), listed, out=np.ones(rows), where=listed > 0)
             for each in (
                 self.misses.shares,
-                [waits * np.where(shares > 0, shares, 1) for shares, waits in zip(*self.misses, strict=True)],
+                [
+                    waits * np.where(shares > 0, shares, 1)
+                    for shares, waits, _ in zip(*self.misses, strict=True)
+                ],
+                self.misses.follows,
             )
         )
         is_global, asked = self._rows("global") | self._rows("generic"), self._tallies[:, SECTORS]
@@ -88,6 +92,7 @@ class Counts:
             sectors=sectors,
             l2_shares=l2_shares,
             waiting_shares=waiting_shares,
+            following_shares=following_shares * (listed > 0),
             bursts=self._tallies[:, BURSTS] / np.maximum(asked, 1e-9),
             lines=self._tallies[:, LINES] / np.maximum(asked, 1e-9),
             stray_pages=self._stray_pages(),

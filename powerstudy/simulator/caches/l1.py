@@ -21,6 +21,8 @@ class L1Misses(NamedTuple):
     shares: list[Array]
     # Whether they wait for L2: for their own request, or for another warp's.
     waits: list[Array]
+    # Whether a block that started with theirs brought them, at the same turn.
+    follows: list[Array]
 
 
 def l1_misses(
@@ -30,12 +32,11 @@ def l1_misses(
     hits = allocates & np.array([access.direction == "load" for _, access in program.accesses], bool)
     if not hits.any():
         ones = [np.ones(len(trace.sectors), np.float32) for trace in traces]
-        return L1Misses(ones, ones)
+        return L1Misses(ones, ones, [np.zeros(len(each), bool) for each in ones])
     # Neighbours in the grid go to different SMs.
     order = np.argsort([trace.block for trace in traces])
     sm_count = -(-len(traces) // blocks_per_sm)
-    misses: dict[int, Array] = {}
-    waits: dict[int, Array] = {}
+    by_trace: dict[int, tuple[Array, ...]] = {}
     for members in (order[sm::sm_count] for sm in range(sm_count)):
         ends = np.cumsum([len(traces[member].sectors) for member in members])
         sectors = np.concatenate([traces[member].sectors for member in members])
@@ -44,7 +45,7 @@ def l1_misses(
         together = min(resident, blocks_per_sm)
         # The blocks that were not sampled take their part of the cache.
         capacity = capacity_bytes / (SECTORS_PER_LINE * SECTOR_BYTES) * min(len(members) / together, 1)
-        missed, waiting = _replay(
+        replayed = _replay(
             sectors,
             turns,
             allocates[rows],
@@ -54,9 +55,9 @@ def l1_misses(
             capacity,
             len(members) / blocks_per_sm,
         )
-        misses |= dict(zip(members.tolist(), np.split(missed, ends[:-1]), strict=True))
-        waits |= dict(zip(members.tolist(), np.split(waiting, ends[:-1]), strict=True))
-    return L1Misses(*([each[position] for position in range(len(traces))] for each in (misses, waits)))
+        parts = zip(*(np.split(each, ends[:-1]) for each in replayed), strict=True)
+        by_trace |= dict(zip(members.tolist(), parts, strict=True))
+    return L1Misses(*map(list, zip(*(by_trace[position] for position in range(len(traces))), strict=True)))
 
 
 @numba.njit(cache=True)
@@ -69,9 +70,10 @@ def _replay(
     together: int,
     capacity: float,
     sampled_share: float,
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, Array]:
     """A line stays until `capacity` others have come in after its last use, however few sectors it holds."""
     missed, waits = np.ones(len(sectors), np.float32), np.ones(len(sectors), np.bool_)
+    follows = np.zeros(len(sectors), np.bool_)
     size = 1 << int(np.log2(2 * np.count_nonzero(np.diff(sectors // SECTORS_PER_LINE)) + 4) + 1)
     # For each line: a request for it, and arrivals at its last use.
     holders, stamps = np.full(size, -1, I32), np.empty(size, I32)
@@ -80,7 +82,7 @@ def _replay(
     users, last_users = np.empty(len(sectors), I32), np.empty(len(sectors), I32)
     cursors, arrivals = np.concatenate((np.zeros(1, I64), ends[:-1])), 0
     for first in range(0, len(ends), together):
-        running = True
+        running, wave_start = True, cursors[first]
         while running:
             running = False
             for block in range(first, min(first + together, len(ends))):
@@ -104,8 +106,10 @@ def _replay(
                         users[bringer] += last_users[bringer] != block
                         last_users[bringer], missed[request] = block, 0
                         # The block's other warps come while the sector is still on its way.
-                        waits[request] = users[bringer] == 1 and turns[request] == turns[bringer]
+                        in_step = turns[request] == turns[bringer]
+                        waits[request] = in_step and users[bringer] == 1
+                        follows[request] = in_step and users[bringer] > 1 and bringer >= wave_start
                         # What most blocks read, the SM fetches once for all its blocks, sampled or not.
                         if users[bringer] > max(len(ends) // 2, 1) and hits[bringer]:
                             missed[bringer] = min(sampled_share, 1)
-    return missed, waits
+    return missed, waits, follows

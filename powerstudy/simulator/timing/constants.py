@@ -14,6 +14,8 @@ _COMMON = {
     "store_retirement_share": 0.53,
     # The first time that an SM meets an instruction.
     "fetch_cycles": 3.0,
+    # A jump to code that the scheduler's own cache has lost. Code in a straight line is fetched ahead.
+    "jump_miss_cycles": 25.0,
     # Between two warp instructions on one scheduler's pipe.
     "alu_cycles": 2.0,
     "fp32_cycles": 2.0,
@@ -48,6 +50,7 @@ _COMMON = {
     "shared_pass_cycles": 1.0,
     "shuffle_pass_cycles": 1.0,
     "l1_pass_cycles": 1.0,
+    "barrier_pass_cycles": 1.0,
     # One SM's link to L2.
     "sm_read_bytes_per_cycle": 64.0,
     "sm_write_bytes_per_cycle": 32.0,

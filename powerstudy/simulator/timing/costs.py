@@ -59,6 +59,9 @@ def costs_of(traffic: Traffic, per_sector: PerSector, constants: Mapping[str, fl
     lines = traffic.sectors * traffic.lines / np.maximum(traffic.requests, 1e-9)
     waiting = np.maximum(traffic.waiting_shares, traffic.l2_shares)
     own[..., path.L2_SHARE] = chance = np.minimum(traffic.requests, 1) * _any_of(lines, waiting)
+    own[..., path.SHARED_MISS_SHARE] = np.minimum(traffic.requests, 1) * _any_of(
+        lines, traffic.following_shares
+    )
     own[..., path.DRAM_SHARE] = missing = _any_of(np.maximum(lines * waiting, 1), per_sector.missing)
     sectors = leaving / np.maximum(chance, 1e-9)
     own[..., path.LINK_CYCLES] = sectors * per_sector.link

@@ -3,7 +3,13 @@
 from typing import Any
 
 from powerstudy.simulator.timing import code as op
-from powerstudy.simulator.timing.memory_path import L1_CYCLES, access_global, through_l1
+from powerstudy.simulator.timing.memory_path import (
+    L1_CYCLES,
+    SHARED_MISS_SHARE,
+    access_global,
+    behind_leader,
+    through_l1,
+)
 from powerstudy.simulator.timing.state import DEPENDENCY, GLOBAL, PHASE, SHARED, TENSOR, Sm, compiled
 from powerstudy.simulator.timing.warps import post, wake
 
@@ -34,7 +40,9 @@ def perform(sm: Sm, warp: Any, now: float, pipe_free: float) -> None:
         if phase >= 0:
             warp.stalled = max(warp.stalled, sm.landed[warp.slot, phase])
         warp.phase += 1
-    elif kind not in (op.DRAIN, op.BARRIER):
+    elif kind == op.BARRIER:
+        through_l1(sm, now, c.barrier_pass_cycles)
+    elif kind != op.DRAIN:
         done, read = _access(sm, warp, now)
         cause = GLOBAL
     post(warp, row[op.READS], read, SHARED if row[op.UNIT] == op.LSU else DEPENDENCY, False)
@@ -50,6 +58,8 @@ def _access(sm: Sm, warp: Any, now: float) -> tuple[float, float]:
         # Its first access is the one of shared memory.
         through_l1(sm, now, costs[row, L1_CYCLES])
     done = access_global(sm, now, kind, costs[row + (kind == op.COPY)])
+    if costs[row, SHARED_MISS_SHARE] > 0:
+        done = max(done, behind_leader(sm, warp, now, row, costs[row, SHARED_MISS_SHARE]))
     read = now + 4 if kind in (op.BULK_LOAD, op.BULK_STORE) else sm.scalars[0].l1 + 2
     if kind == op.COPY:
         warp.copied = max(warp.copied, done)

@@ -150,6 +150,7 @@ def _busy_cycles(
     l2_reads, l2_writes = sectors @ per_sector.l2
     passes = table[:, op.FIRST] * (table[:, op.KIND] == op.GROUP_PRODUCT) * c["shared_pass_cycles"]
     passes += c["shuffle_pass_cycles"] * (table[:, op.KIND] == op.SHUFFLE)
+    passes += c["barrier_pass_cycles"] * (table[:, op.KIND] == op.BARRIER)
     return {
         **units,
         "issue": executions.sum() / SCHEDULERS,

@@ -1,5 +1,7 @@
 """An SM's way to memory: L1's data path, the link to L2, and its shares of L2 and DRAM. Each is a queue."""
 
+from typing import Any
+
 import numpy as np
 
 from powerstudy.simulator.arrays import Array
@@ -7,8 +9,8 @@ from powerstudy.simulator.timing.code import ATOMIC, BULK_LOAD, BULK_STORE, LOAD
 from powerstudy.simulator.timing.state import Sm, compiled
 
 # What one execution of an access costs, on average: the last axis of `costs`.
-L1_CYCLES, L2_SHARE, LINK_CYCLES, L2_CYCLES, DRAM_SHARE, DRAM_CYCLES = range(6)
-COSTS = 6
+L1_CYCLES, L2_SHARE, LINK_CYCLES, L2_CYCLES, DRAM_SHARE, DRAM_CYCLES, SHARED_MISS_SHARE = range(7)
+COSTS = 7
 
 _LOAD_WINDOW_CYCLES = 2000.0
 
@@ -18,6 +20,18 @@ def through_l1(sm: Sm, now: float, cycles: float) -> float:
     queues = sm.scalars[0]
     queues.l1 = max(queues.l1, now) + cycles
     return float(queues.l1)
+
+
+@compiled
+def behind_leader(sm: Sm, warp: Any, now: float, row: int, miss_share: float) -> float:
+    """When data arrives that the SM's blocks all read. The first fetches it, and the others catch up."""
+    leader, c = sm.leaders[row, warp.rank], sm.constants[0]
+    position = warp.event - sm.paths.starts[warp.trace] + 1
+    if position > leader.position:
+        leader.position, leader.owed = position, leader.owed + miss_share
+        if leader.owed >= 0.5:
+            leader.arrival, leader.owed = now + c.l2_latency_cycles * (1 + c.latency_spread), leader.owed - 1
+    return float(leader.arrival) if position == leader.position else 0.0
 
 
 @compiled

@@ -8,6 +8,7 @@ from powerstudy.simulator.arrays import Array
 from powerstudy.simulator.timing import code as op
 from powerstudy.simulator.timing.code import SCHEDULERS
 from powerstudy.simulator.timing.effects import perform
+from powerstudy.simulator.timing.fetching import fetch_first_time, fetch_next
 from powerstudy.simulator.timing.state import (
     BARRIERS,
     BUSY_MEMORY,
@@ -26,8 +27,6 @@ from powerstudy.simulator.timing.warps import advance, begin, wake
 
 # What may queue at L1 (in cycles) and at a tensor core (in wgmma) before a warp must wait to add more.
 _L1_QUEUE_CYCLES, _TENSOR_QUEUE = 64.0, 3.0
-# How many instructions the fetching runs ahead of the first warp.
-_PREFETCHED = 64
 
 
 @numba.njit(cache=True, **OPTIONS)
@@ -111,12 +110,11 @@ def _issue(sm: Sm, scheduler: int, number: int, now: float) -> None:
     sm.queues[scheduler, 0] = number
     totals.issued += 1
     warp.issued, warp.stalled, warp.at = now, now + row[op.STALL], RUNNING
-    if not sm.fetched[pc]:
-        pace = sm.constants[0].fetch_cycles
-        sm.fetched[pc], totals.fetcher = True, max(totals.fetcher, now - _PREFETCHED * pace) + pace
-        warp.stalled = max(warp.stalled, totals.fetcher)
+    fetch_first_time(sm, warp, now)
     perform(sm, warp, now, free[unit])
     advance(sm, warp)
+    if warp.at != DONE:
+        fetch_next(sm, scheduler, warp, warp.pc != pc + 1)
     if warp.at == DONE or row[op.KIND] == op.BARRIER:
         _stop(sm, warp, pc, now)
 

@@ -23,6 +23,7 @@ DEPENDENCY, GLOBAL, SHARED, TENSOR, BARRIER, BUSY_PIPE, BUSY_MEMORY, NOT_SELECTE
 NEVER = 1e300
 BARRIERS = 16
 HISTORY = 16
+LINE_INSTRUCTIONS = 8
 # What a warp waits at, if not at a numbered barrier.
 PHASE, RUNNING, FORCED, DONE = -1, -2, -3, -4
 
@@ -46,6 +47,10 @@ _SLOT = np.dtype(
         ("needed", "i8", (BARRIERS,)),
     ]
 )
+_CODE_CACHE = np.dtype([("fills", "f8"), ("free", "f8")])
+# Of the blocks that read the same data: how far the first has come, when its data arrives, and the part of a
+# miss that is left over from earlier turns.
+_LEADER = np.dtype([("position", "i8"), ("arrival", "f8"), ("owed", "f8")])
 # When each queue is next free, when all writes have landed, and DRAM's recent load as of some time.
 _QUEUES = (
     "l1",
@@ -88,6 +93,11 @@ class Sm(NamedTuple):
     queues: Array
     banks: Array
     fetched: Array
+    # By scheduler: its instruction cache, and for each line of code the number of fills when it came in.
+    code_caches: Array
+    code_stamps: Array
+    # By access and a warp's rank in its block.
+    leaders: Array
     stalls: Array
     # One record each.
     scalars: Array
@@ -123,6 +133,9 @@ def new_sm(
         queues,
         np.zeros((SCHEDULERS, 2)),
         np.zeros(len(code.table), bool),
+        np.zeros(SCHEDULERS, _CODE_CACHE),
+        np.full((SCHEDULERS, len(code.table) // LINE_INSTRUCTIONS + 1), -NEVER),
+        np.zeros((costs.shape[2], per_block), _LEADER),
         np.zeros(len(STALLS)),
         np.zeros(1, _SCALARS),
         np.array([tuple(used.values())], [(name, "f8") for name in used]),

@@ -27,6 +27,8 @@ class Traffic:
     # The shares of those sectors that go past L1, and that wait for L2 though another warp may have asked.
     l2_shares: Array
     waiting_shares: Array
+    # The share that another block on the SM fetches, at the same point of its own work.
+    following_shares: Array
     # For each sector: the bursts and lines in a request, and the DRAM pages that it alone opens.
     bursts: Array
     lines: Array
