@@ -15,9 +15,9 @@ CASES, SEED = 50, 0
 
 def main(out: str, study: str = "h100") -> None:
     by_name = {case.name: case for each in suite() for case in each.cases}
-    first = (
-        powerstudy.load(study).cases.sample(CASES, random_state=SEED).set_index("case")[["power_w", "time_s"]]
-    )
+    # As `measure` gave them, like the second ones.
+    measured = powerstudy.load(study).tables["power"].drop_duplicates("case").set_index("case")
+    first = measured.sample(CASES, random_state=SEED)[["power_w", "time_s"]]
     again = [powerstudy.measure(by_name[name].build("cuda").launch) for name in first.index]
     second = pd.DataFrame([(each.power_w, each.time_s) for each in again], first.index, first.columns)
     first.join(second, rsuffix="_again").to_csv(out)

@@ -37,6 +37,8 @@ STEPS = {
         "--quick tests/studies/format_1",
         "prediction_tritons": "benchmarks/prediction_tritons.py {other_python} --gpu h100",
         "prediction_speed": "benchmarks/prediction_speed.py",
+        "tuning": "benchmarks/tuning_energy.py score benchmarks/h100_tuning",
+        "training": "benchmarks/training_step.py score benchmarks/h100_training",
         "readers_expected": "benchmarks/readers_expected.py {formats}",
         "readers_fuzz": "-m benchmarks.readers_fuzz 600",
         "readers_speed": "benchmarks/readers_speed.py",

@@ -51,6 +51,8 @@ def collect(out):
         steps = repeat(step, RECORDED_S)
     totals = {"time_s": recording.time_s / steps, "energy_j": recording.energy_j / steps}
     (out / "recorded.json").write_text(json.dumps({**totals, "power_w": recording.mean_power_w}))
+    # A profile has no gaps between launches, so this much of the time is beyond a prediction from one.
+    print(f"The GPU idles for {powerstudy.measure(step, graph=False).gpu_idle_share:.0%} of a step")
     profile_script(out / "step", __file__, "launch", out)
 
 

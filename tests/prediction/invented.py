@@ -58,7 +58,7 @@ def invented_cases(families=16, sizes=8, seed=0, limit_w=700.0, gains=1.0, noise
                     "family": f"kernel{number}",
                     "role": "application",
                     "power_w": min(demand_w, limit_w),
-                    "time_s": time_s,
+                    "time_s": time_s / clock_ratio,
                     "power_limit_w": limit_w,
                     "power_limited": demand_w > limit_w,
                     "sm_clock_hz": CLOCK_HZ * clock_ratio,

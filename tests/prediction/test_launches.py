@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -10,6 +12,9 @@ from powerstudy.prediction.pareto import pareto_front
 from tests.prediction.invented import CLOCK_HZ, LAW, STATIC_W, invented_cases, lawful_power_w, write_study
 from tests.prediction.kernels import polynomial
 
+SHIPPED_H100 = Path(powerstudy.__file__).parent / "studies" / "h100"
+FIRST_FORMAT = Path(__file__).parents[1] / "studies" / "format_1"
+
 
 @pytest.mark.parametrize("fill", [torch.zeros, torch.rand])
 def test_power_follows_the_law_behind_the_study(study, fill):
@@ -21,12 +26,28 @@ def test_power_follows_the_law_behind_the_study(study, fill):
 
     assert prediction.power_w == pytest.approx(expected_w, rel=0.04)
     assert prediction.power_low_w < prediction.power_w < prediction.power_high_w
-    assert prediction.time_s == row["time_s"]
-    assert prediction.energy_j == pytest.approx(prediction.power_w * row["time_s"])
+    assert prediction.time_s == pytest.approx(row["time_s"], rel=0.01)
+    assert prediction.energy_j == pytest.approx(prediction.power_w * prediction.time_s)
     assert prediction.breakdown.sum() == pytest.approx(prediction.power_w)
     assert prediction.breakdown["static"] == pytest.approx(STATIC_W, rel=0.03)
     assert prediction.breakdown.drop("static").idxmax() == prediction.bottleneck == "DRAM"
     assert not prediction.power_limited
+
+
+def test_time_is_corrected_where_the_study_shows_the_simulator_too_fast(tmp_path):
+    cases = invented_cases(families=24)
+    streaming = (cases["dram_read_bytes"] + cases["dram_write_bytes"]) / cases["time_s"] > 4e11
+    cases.loc[streaming, "time_s"] *= 1.2
+    study = write_study(tmp_path / "study", cases)
+    for launch, factor in ((polynomial(2**24), 1.2), (polynomial(turns=1000), 1.0)):
+        expected_s = factor * simulate(launch, study)["time_s"].item()
+        assert predict(launch, study).time_s == pytest.approx(expected_s, rel=0.05)
+
+
+def test_a_study_from_another_simulator_is_pointed_out():
+    launch = polynomial()
+    assert not any("powerstudy simulate" in note for note in predict(launch, SHIPPED_H100).notes)
+    assert any("powerstudy simulate" in note for note in predict(launch, FIRST_FORMAT).notes)
 
 
 def test_launches_add_up_to_the_total(study):

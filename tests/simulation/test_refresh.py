@@ -6,6 +6,7 @@ import triton
 from powerstudy import PowerstudyError, load, simulate
 from powerstudy.collection.plan import describe_case
 from powerstudy.simulation import simulate_study
+from powerstudy.simulation.gpus import REVISION
 from powerstudy.simulation.refresh import simulate_cases
 from powerstudy.studies import StudyWriter
 from powerstudy.workloads.discovery import find_workloads
@@ -84,6 +85,16 @@ def test_named_cases_are_simulated_with_the_constants_that_the_study_has(tmp_pat
     assert "has changed" in reasons["library"]
     assert load(folder).tables["simulated"]["time_s"].tolist() == [pytest.approx(0.5, rel=0.01)]
     assert sum(heard) == 2
+
+
+def test_the_revision_is_new_only_once_no_older_row_is_left(tmp_path):
+    folder = made_up_study(tmp_path, simulator={"constants": {"launch_s": 0.5}}, simulator_revision=0)
+    with StudyWriter(folder) as writer:
+        writer.put("chains", simulated=[{"time_s": 1.0}])
+        simulate_cases(writer, ["library"], 1, None)
+        assert writer.info["simulator_revision"] == 0
+        simulate_cases(writer, ["chains"], 1, None)
+        assert writer.info["simulator_revision"] == REVISION
 
 
 @pytest.mark.parametrize(

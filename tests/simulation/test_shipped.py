@@ -1,9 +1,10 @@
-"""The simulator against the shipped measurements. After changing it, run `powerstudy simulate` on each."""
+"""The simulator against the shipped measurements. After changing it, `powerstudy simulate` each again."""
 
 import pytest
 import triton
 
 from powerstudy import load, simulate
+from powerstudy.simulation.gpus import REVISION, SIMULATOR_REVISION
 from powerstudy.simulation.refresh import AT_MEASURED_CLOCK
 from powerstudy.workloads.discovery import find_workloads
 
@@ -16,7 +17,7 @@ def study(request):
 def test_counts_agree_with_ncu(study):
     cases = study.cases.dropna(subset=["warp_instructions", "sim_warp_instructions"])
 
-    assert len(cases) > 400
+    assert len(cases) > 850
     for name in ("warp_instructions", "global_load_sectors", "global_store_sectors"):
         assert ((cases[f"sim_{name}"] - cases[name]).abs() <= 0.01 * cases[name]).mean() >= 0.95
 
@@ -42,6 +43,7 @@ def test_times_of_applications_agree_with_the_measured_ones(study):
 
 @pytest.mark.parametrize("family", ["saxpy", "flash_attention", "barriers"])
 def test_the_shipped_columns_are_what_the_simulator_gives_today(study, family):
+    assert study.info[SIMULATOR_REVISION] == REVISION
     if triton.__version__ != study.info["software"]["triton"]:
         pytest.skip("another Triton compiles other code")
     case = find_workloads([family])[0].cases[0]

@@ -129,6 +129,43 @@ def test_old_warps_finish_first_however_little_is_replayed():
     assert row["occupancy_pct"] < 70
 
 
+@triton.jit
+def sines_kernel(x, rounds, SINES: tl.constexpr):
+    value = tl.load(x + tl.arange(0, 32))
+    for _ in tl.range(rounds, loop_unroll_factor=1):
+        for _ in tl.static_range(SINES):
+            value = tl.sin(value)
+    tl.store(x + tl.arange(0, 32), value)
+
+
+@pytest.mark.parametrize(("sines", "cycles_a_sine"), [(1, 0), (16, 25)])
+def test_a_jump_costs_more_only_in_a_loop_that_outgrows_the_code_cache(sines, cycles_a_sine):
+    x = torch.rand(32)
+
+    def launch():
+        sines_kernel[(1,)](x, 200, sines, num_warps=1)
+
+    free = replace(HOPPER, fitted={"jump_miss_cycles": 0.0})
+    extra = cycles(only_row(launch)) - cycles(only_row(launch, free))
+    assert extra / 200 / sines == pytest.approx(cycles_a_sine, abs=5)
+
+
+@triton.jit
+def summing_kernel(x, out, n, apart):
+    total = tl.zeros((32,), tl.float32)
+    for start in tl.range(0, n, 32, loop_unroll_factor=1):
+        total += tl.load(x + tl.program_id(0) * apart + start + tl.arange(0, 32))
+    tl.store(out + tl.program_id(0) * 32 + tl.arange(0, 32), total)
+
+
+def test_blocks_that_read_the_same_data_all_wait_for_it():
+    def time_s(apart):
+        x, out = meta(528 * 8192), meta(528 * 32)
+        return only_row(lambda: summing_kernel[(528,)](x, out, 8192, apart, num_warps=1))["time_s"]
+
+    assert time_s(apart=0) == pytest.approx(time_s(apart=8192), rel=0.25)
+
+
 def test_a_fit_recovers_the_constants_behind_the_times():
     truth = {"launch_s": 1.6e-6, "dram_read_bytes_per_s": 2e12, "dram_write_bytes_per_s": 2e12}
     other = replace(HOPPER, fitted=truth)

@@ -18,7 +18,12 @@ _HARDWARE = {
 }
 _READINGS = [
     f"{name}: median (5 to 95%)"
-    for name in ("Uncertainty of a reading (W)", "Idle power (W)", "Temperature (°C)")
+    for name in (
+        "Uncertainty of a reading (W)",
+        "Idle power (W)",
+        "Temperature (°C)",
+        "Correction for cooling (W)",
+    )
 ]
 _FEATURE_SETS = {
     "counters": "“counters” is ncu's counts over the measured time, with launch data and with statistics of "
@@ -58,7 +63,9 @@ def _hardware(problem: Problem) -> list[Part]:
     }
     facts |= {"Boards": len(info.get("boards", ())), **info.get("software", {})}
     facts["Cases that failed or were skipped"] = len(problem.study.failures)
-    readings = problem.cases.reindex(columns=["power_uncertainty_w", "idle_power_w", "temperature_c"])
+    readings = problem.cases.reindex(
+        columns=["power_uncertainty_w", "idle_power_w", "temperature_c", "cooling_w"]
+    )
     for label, (_, values) in zip(_READINGS, readings.astype(float).items(), strict=True):
         if values.notna().any():
             low, middle, high = map(format_number, values.quantile([0.05, 0.5, 0.95]))
