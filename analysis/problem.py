@@ -21,7 +21,7 @@ MOST_ROWS = 100_000
 MOST_COLUMNS = 500
 # A target that spans more than this factor is modelled and drawn on a log scale.
 _WIDE_SPAN = 100
-_LARGE_VALUES = 10_000
+_LARGE_VALUES = 3_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,9 +15,10 @@ from pathlib import Path
 import pandas as pd
 import triton
 from joblib import Parallel, delayed
-from tuning_kernels import TUNABLES, compile_ahead, warm_simulator
+from tuning_kernels import TUNABLES, compile_ahead
 
 import powerstudy
+from powerstudy.simulation.warming import warm_simulator
 
 REQUIRED_EXCESS_PCT, REQUIRED_SHARE = 2, 0.25
 

@@ -9,7 +9,6 @@ import torch
 import triton
 import triton.language as tl
 
-import powerstudy
 from powerstudy.simulator.capture import capture
 from powerstudy.triton_kernels.inputs import Inputs
 
@@ -136,9 +135,3 @@ def compile_ahead(name, number, arch):
     tunable = TUNABLES[name]
     with capture(arch):
         tunable.launches(tunable.arguments("meta"))[number]()
-
-
-def warm_simulator():
-    """Has numba compile the simulator's loops, which it does once on a machine."""
-    tunable = TUNABLES["density"]
-    powerstudy.simulate(tunable.launches(tunable.arguments("cpu"))[0])

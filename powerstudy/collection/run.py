@@ -1,9 +1,11 @@
 """`collect`: gives each station a share of the cases, and orders the stages."""
 
+import os
 import time
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -24,6 +26,8 @@ from powerstudy.workloads.discovery import find_workloads
 DEFAULT_TIMEOUT_S = 180.0
 # ncu and the program under it.
 CORES_OF_NCU = 2
+# The load, the sampler and this process, and as many again for the threads that share their cores.
+CORES_OF_METER = 6
 
 
 @dataclass
@@ -110,12 +114,13 @@ def _run_stages(driver: Driver, stations: list[StationHandle], threads: ThreadPo
     ]
     try:
         measuring = [threads.submit(driver.measure, *share) for share in shares]
-        # One station's fault leaves the others to finish.
-        profiling = [
-            threads.submit(driver.profile, *share)
-            for share, future in zip(shares, measuring, strict=True)
-            if not future.exception()
-        ]
+        with _warming_simulator(driver, CORES_OF_METER * len(shares)):
+            # One station's fault leaves the others to finish.
+            profiling = [
+                threads.submit(driver.profile, *share)
+                for share, future in zip(shares, measuring, strict=True)
+                if not future.exception()
+            ]
         # Only now: busy cores would slow a load that the host feeds, but not a kernel that is profiled.
         busy_cores = CORES_OF_NCU * len(profiling) * bool(driver.agenda.uncounted)
         unsimulated = _simulate(driver, busy_cores) if len(profiling) == len(measuring) else {}
@@ -125,6 +130,15 @@ def _run_stages(driver: Driver, stations: list[StationHandle], threads: ThreadPo
     for future in (*measuring, *profiling):
         future.result()
     return unsimulated
+
+
+def _warming_simulator(driver: Driver, busy_cores: int) -> AbstractContextManager[None]:
+    """A short collection would otherwise end by waiting for numba."""
+    if not driver.agenda.unsimulated or len(os.sched_getaffinity(0)) <= busy_cores:
+        return nullcontext()
+    from powerstudy.simulation.warming import warming_in_background
+
+    return warming_in_background()
 
 
 def _simulate(driver: Driver, busy_cores: int) -> dict[str, str]:

@@ -122,7 +122,10 @@ def test_measures_counts_and_then_has_nothing_to_do(study, loads, cli):
 def test_a_plain_script_gets_simulator_columns_where_a_case_can_be_modelled(study, tmp_path):
     (tmp_path / "fills.py").write_text(HEADER + TRITON)
     (tmp_path / "script.py").write_text(
-        "import powerstudy\nprint(*powerstudy.collect(['fills.py'], out='study').unsimulated)"
+        "import powerstudy.collection.run\n"
+        # As on a machine with a core to spare, where the simulator warms up meanwhile.
+        "powerstudy.collection.run.CORES_OF_METER = 0\n"
+        "print(*powerstudy.collect(['fills.py'], out='study').unsimulated)"
     )
     printed = subprocess.run(
         [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True

@@ -151,19 +151,20 @@ def test_a_jump_costs_more_only_in_a_loop_that_outgrows_the_code_cache(sines, cy
 
 
 @triton.jit
-def summing_kernel(x, out, n, apart):
+def summing_kernel(x, out, n):
     total = tl.zeros((32,), tl.float32)
     for start in tl.range(0, n, 32, loop_unroll_factor=1):
-        total += tl.load(x + tl.program_id(0) * apart + start + tl.arange(0, 32))
+        total += tl.load(x + start + tl.arange(0, 32))
     tl.store(out + tl.program_id(0) * 32 + tl.arange(0, 32), total)
 
 
 def test_blocks_that_read_the_same_data_all_wait_for_it():
-    def time_s(apart):
-        x, out = meta(528 * 8192), meta(528 * 32)
-        return only_row(lambda: summing_kernel[(528,)](x, out, 8192, apart, num_warps=1))["time_s"]
+    def time_s(blocks):
+        x, out = meta(8192), meta(blocks * 32)
+        return only_row(lambda: summing_kernel[(blocks,)](x, out, 8192, num_warps=1))["time_s"]
 
-    assert time_s(apart=0) == pytest.approx(time_s(apart=8192), rel=0.25)
+    # With sixteen on an SM, none gets the data sooner than a block that is alone there.
+    assert time_s(blocks=16 * 132) == pytest.approx(time_s(blocks=132), rel=0.15)
 
 
 def test_a_fit_recovers_the_constants_behind_the_times():
