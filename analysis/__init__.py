@@ -1,19 +1,15 @@
 """Models, validation and the report. Import it as `powerstudy.analysis`."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from powerstudy.lazy import imported_on_use
 
 if TYPE_CHECKING:
     from powerstudy.analysis.findings import Findings as Findings
     from powerstudy.analysis.pipeline import analyze as analyze
     from powerstudy.analysis.predictor import Predictor as Predictor
 
-# Imported on use, so that a prediction does not wait for the statistics and the report.
+# A prediction should not wait for the statistics and the report.
 _MODULE_OF = {"Findings": "findings", "Predictor": "predictor", "analyze": "pipeline"}
 __all__ = list(_MODULE_OF)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+__getattr__ = imported_on_use(__name__, _MODULE_OF)

@@ -1,7 +1,8 @@
 """Learn what a GPU kernel costs in watts and joules, and why."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from powerstudy.lazy import imported_on_use
 
 if TYPE_CHECKING:
     from powerstudy.analysis import analyze as analyze
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from powerstudy.workloads import Work as Work
     from powerstudy.workloads import workload as workload
 
-# Imported on use: torch and the model libraries each take seconds, and few programs need both.
 _MODULE_OF = {
     "PowerstudyError": "errors",
     "Skip": "workloads",
@@ -37,9 +37,4 @@ _MODULE_OF = {
     "workload": "workloads",
 }
 __all__ = list(_MODULE_OF)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'powerstudy' has no attribute {name!r}")
-    return getattr(import_module(f"powerstudy.{_MODULE_OF[name]}"), name)
+__getattr__ = imported_on_use(__name__, _MODULE_OF)

@@ -1,6 +1,5 @@
 """A study as the calibration of a GPU, with its fitted models, which are kept for the process's life."""
 
-from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,8 +16,6 @@ DEFAULT_GPU = "h100"
 HOW_TO_CALIBRATE = "Run `powerstudy collect --quick --out mine` on that GPU, then pass --gpu mine"
 # A study with more cases than this has little to gain from another GPU's.
 _MOST_CASES_TO_BORROW = 400
-# The study that launches are being captured for, by which `autotune` chooses meanwhile.
-PREDICTING_FOR: ContextVar[GpuName | None] = ContextVar("PREDICTING_FOR", default=None)
 
 
 class Calibration:

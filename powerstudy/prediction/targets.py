@@ -8,14 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from powerstudy.errors import PowerstudyError, describe_exception, require_extra
-from powerstudy.prediction.calibration import (
-    DEFAULT_GPU,
-    PREDICTING_FOR,
-    Calibration,
-    GpuName,
-    calibration_of,
-)
+from powerstudy.prediction.calibration import DEFAULT_GPU, Calibration, GpuName, calibration_of
+from powerstudy.prediction.context import PREDICTING_FOR
 from powerstudy.prediction.result import Prediction
+from powerstudy.prediction.scripts.process import script_process
 from powerstudy.workloads import Case, Workload
 
 Target = Callable[[], Any] | Case | Workload | str | Path
@@ -70,9 +66,7 @@ def predict_each(
     require_extra("triton", "Predicting a Triton kernel")
     calibration = calibration_of(DEFAULT_GPU if gpu is None else gpu)
     if path and is_script:
-        from powerstudy.prediction.scripts.parent import predict_script
-
-        return {path.name: partial(predict_script, path, calibration, arguments, timeout_s)}
+        return {path.name: partial(_predict_script, path, calibration, arguments, timeout_s)}
     if path or isinstance(target, Workload | Case):
         return {case.name: partial(_predict_case, case, calibration) for case in _cases_of(target)}
     return {"launch": partial(_predict_closure, target, calibration)}
@@ -113,6 +107,15 @@ def _cases_of(target: Target) -> Iterator[Case]:
     else:
         for workload in [target] if isinstance(target, Workload) else find_workloads([str(target)]):
             yield from workload.cases
+
+
+def _predict_script(
+    path: Path, calibration: Calibration, arguments: Sequence[str], timeout_s: float
+) -> Prediction:
+    with script_process() as run:
+        from powerstudy.prediction.scripts.parent import predict_script
+
+        return predict_script(run, path, calibration, arguments, timeout_s)
 
 
 def _predict_closure(launch: Any, calibration: Calibration) -> Prediction:

@@ -17,7 +17,8 @@ from triton.runtime.jit import JITFunction
 
 from powerstudy.errors import PowerstudyError
 from powerstudy.measurement.meter import measure
-from powerstudy.prediction.calibration import PREDICTING_FOR, Calibration, GpuName, calibration_of
+from powerstudy.prediction.calibration import Calibration, GpuName, calibration_of
+from powerstudy.prediction.context import PREDICTING_FOR
 from powerstudy.prediction.simulated import predict_simulated, simulated_gpu
 from powerstudy.simulator.capture import is_capturing
 from powerstudy.simulator.host import unwatched

@@ -9,8 +9,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
 
+import torch
+
 from powerstudy.errors import describe_exception
-from powerstudy.prediction.calibration import PREDICTING_FOR
+from powerstudy.prediction.context import PREDICTING_FOR
 from powerstudy.prediction.scripts import checks, profilers, timers
 from powerstudy.prediction.scripts.cuda import OnCuda, stand_in_for_cuda
 from powerstudy.prediction.scripts.guesses import Guesses
@@ -49,6 +51,8 @@ def run(request: Request) -> Record:
     vars(main).update(__file__=str(script), **checks.install(guesses))
     sys.argv = [str(request.script), *request.arguments]
     sys.path.insert(0, str(script.parent))
+    # Power follows the data, and a budget should not pass or fail by chance.
+    torch.manual_seed(0)
     PREDICTING_FOR.set(request.study)
     launches.reachable = on_cuda.addressed
     with capture(
@@ -74,8 +78,8 @@ def run(request: Request) -> Record:
 
 
 if __name__ == "__main__":
-    asked, answer = map(Path, sys.argv[1:])
-    answer.write_bytes(pickle.dumps(run(pickle.loads(asked.read_bytes()))))
+    answer = Path(sys.argv[1])
+    answer.write_bytes(pickle.dumps(run(pickle.load(sys.stdin.buffer))))
     sys.stdout.flush()
     # The script's threads and exit handlers would meet a GPU that is gone.
     os._exit(0)
