@@ -74,17 +74,14 @@ class Driver:
         batches = math.ceil(len(ready) / BATCH_CASES)
         # ncu takes seconds to print a batch, in which the GPU goes on with the next.
         with ThreadPoolExecutor(1) as saver:
-            saving = []
+            saving = saver.submit(dict[str, str])
             for number in range(batches):
-                batch = Batch(
-                    station,
-                    self.ledger,
-                    ready[number * len(ready) // batches : (number + 1) * len(ready) // batches],
-                )
+                part = ready[number * len(ready) // batches : (number + 1) * len(ready) // batches]
+                batch = Batch(station, self.ledger, part)
                 batch.count(more=number + 1 < batches, advance=self._advance_counting)
-                saving.append(saver.submit(batch.save))
-        for saved in saving:
-            self.incomplete |= saved.result()
+                self.incomplete |= saving.result()
+                saving = saver.submit(batch.save)
+            self.incomplete |= saving.result()
 
     def _compile(self, station: StationHandle, names: list[str]) -> None:
         slowest_first = sorted(names, key=self.ledger.slow_to_start.__contains__, reverse=True)

@@ -31,8 +31,8 @@ TIME_DRIFT = 0.01
 # So a short window must also agree with what came more than a step before its end.
 STEP_BEFORE_END_S = (0.15, 0.11)
 POWER_STEP = 0.015
-# Sustained runs of one load differ by this much, through the board's slower temperatures.
-REPEATABILITY = 0.005
+# One standard deviation of the level at which a load settles on an H100, below the limit and at it.
+REPEATABILITY, LIMITED_REPEATABILITY = 0.014, 0.0025
 # How long to wait, beyond the shortest run, for a load that never becomes steady.
 PATIENCE_S = 1.5
 
@@ -123,9 +123,10 @@ def estimate(run: Run, response: Response, limit_w: float | None, shortest_s: fl
         early_s, late_s = (float(np.median(half)) for half in np.array_split(batch_times_s, 2))
         tolerance_w = max(POWER_DRIFT * power_w, POWER_DRIFT_OF_LIMIT * (limit_w or 0))
         steady = drift_w <= tolerance_w and not stepping and abs(late_s / early_s - 1) <= TIME_DRIFT
+    level_w = (LIMITED_REPEATABILITY if limited else REPEATABILITY) * power_w
     return Estimate(
         power_w=power_w + gain_w,
-        uncertainty_w=float(np.linalg.norm([scatter_w, drift_w / 2, gain_w / 2, REPEATABILITY * power_w])),
+        uncertainty_w=float(np.linalg.norm([scatter_w, drift_w / 2, gain_w / 2, level_w])),
         warming_w=gain_w,
         time_s=float(batch_times_s.mean()) / run.calls_per_batch,
         start_s=start_s,

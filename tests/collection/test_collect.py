@@ -119,6 +119,14 @@ def test_measures_counts_and_then_has_nothing_to_do(study, loads, cli):
     assert powerstudy.load(study).cases.equals(cases)
 
 
+def test_each_batch_of_counters_goes_to_its_own_cases(study, loads, monkeypatch):
+    monkeypatch.setattr("powerstudy.collection.driver.BATCH_CASES", 2)
+    collect([loads(powers_w=(200, 300, 400))], out=study)
+    loaded = powerstudy.load(study)
+    assert loaded.cases["warp_instructions"].tolist() == [4e5, 6e5, 8e5]
+    assert sorted(loaded.tables["power"]["sequence"]) == [1, 2, 3]
+
+
 def test_a_plain_script_gets_simulator_columns_where_a_case_can_be_modelled(study, tmp_path):
     (tmp_path / "fills.py").write_text(HEADER + TRITON)
     (tmp_path / "script.py").write_text(
