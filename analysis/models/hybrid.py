@@ -11,7 +11,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from powerstudy.analysis.models.analytic import AnalyticRegressor, family_weights
 from powerstudy.analysis.models.baselines import Scaler
 from powerstudy.analysis.models.events import COMPONENTS, by_component
-from powerstudy.analysis.models.forests import row_sampling
+from powerstudy.analysis.models.forests import row_sampling, tree_votes
 from powerstudy.analysis.problem import Floats
 from powerstudy.analysis.validation.folds import grouped_folds
 
@@ -132,7 +132,7 @@ class _Member:
     def log_votes(self, X: pd.DataFrame) -> Floats:
         """The log of each tree's prediction, in a column per tree."""
         inputs, base_w = self._inputs(X)
-        corrections = np.column_stack([tree.predict(inputs, check_input=False) for tree in self.forest])
+        corrections = tree_votes(self.forest, inputs)
         votes: Floats = np.minimum(np.log(base_w)[:, None] + corrections, np.log(self.analytic.cap_w_))
         return votes
 

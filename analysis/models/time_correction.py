@@ -7,7 +7,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from powerstudy.analysis.features import TIME
 from powerstudy.analysis.models.analytic import family_weights
 from powerstudy.analysis.models.baselines import Scaler
-from powerstudy.analysis.models.forests import row_sampling
+from powerstudy.analysis.models.forests import row_sampling, tree_votes
 from powerstudy.analysis.models.throttling import Throttling
 from powerstudy.analysis.problem import Floats
 from powerstudy.analysis.training import Training
@@ -34,9 +34,7 @@ class TimeCorrection:
 
     def factor(self, rates: pd.DataFrame) -> Floats:
         inputs = self._inputs(rates.reindex(columns=self._columns))
-        # The forest's own `predict` takes longer to start its jobs than the trees take to vote.
-        votes = [tree.predict(inputs, check_input=False) for tree in self._forest]
-        return np.asarray(np.exp(np.mean(votes, axis=0)), float)
+        return np.asarray(np.exp(tree_votes(self._forest, inputs).mean(axis=1)), float)
 
     def _inputs(self, rates: pd.DataFrame) -> np.ndarray:
         return np.ascontiguousarray(self._scaler.transform(rates), np.float32)

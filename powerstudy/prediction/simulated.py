@@ -12,6 +12,7 @@ from powerstudy.prediction.lines import energy_by_line
 from powerstudy.prediction.result import Prediction, notes_on, tables_of
 from powerstudy.simulation.gpus import REVISION, SIMULATOR_REVISION, find_gpu
 from powerstudy.simulation.launches import table_of
+from powerstudy.simulation.refresh import other_triton
 from powerstudy.simulator.gpu import Gpu
 from powerstudy.simulator.profile import Profile
 from powerstudy.studies import Study
@@ -58,8 +59,7 @@ def predict_simulated(
 
 
 def _notes_on_versions(study: Study) -> Iterator[str]:
-    recorded = study.info.get("software", {}).get("triton")
-    if recorded and recorded.split(".")[:2] != triton.__version__.split(".")[:2]:
+    if recorded := other_triton(study):
         yield f"The study was measured with Triton {recorded}, and this is {triton.__version__}."
     if len(study.tables["simulated"]) and study.info.get(SIMULATOR_REVISION) != REVISION:
         yield (

@@ -15,11 +15,11 @@ from typing import Any, TypeVar
 import pandas as pd
 import psutil
 import triton
-from joblib.externals.loky import ProcessPoolExecutor
 
 from powerstudy.errors import PowerstudyError, describe_exception
 from powerstudy.simulation.gpus import REVISION, SIMULATOR, SIMULATOR_REVISION, fitted_constants, gpu_of
 from powerstudy.simulation.launches import profile_case
+from powerstudy.simulation.processes import process_pool
 from powerstudy.simulator.gpu import Gpu
 from powerstudy.simulator.profile import Profile
 from powerstudy.simulator.timing.estimate import estimate
@@ -32,7 +32,6 @@ from powerstudy.workloads.fingerprint import fingerprint
 AT_MEASURED_CLOCK = "time_at_measured_clock_s"
 
 _WORKER_BYTES = 4 << 30
-_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 
 Result = TypeVar("Result")
 
@@ -116,10 +115,8 @@ def affordable_jobs(busy_cores: int = 0) -> int:
 
 @contextmanager
 def _processes(count: int, folder: Path) -> Iterator[Executor]:
-    # Unlike the standard library's, these processes do not run the caller's script again.
-    pool = ProcessPoolExecutor(max(count, 1), env=_ONE_THREAD)
     try:
-        with warnings.catch_warnings():
+        with process_pool(max(count, 1)) as pool, warnings.catch_warnings():
             # loky replaces a process whose memory has grown, and no job is lost.
             warnings.filterwarnings("ignore", "A worker stopped")
             yield pool
@@ -128,8 +125,6 @@ def _processes(count: int, folder: Path) -> Iterator[Executor]:
             "A process was killed, most likely for lack of memory. The finished cases are saved.\n"
             f"Run `powerstudy simulate {folder} --jobs 1`."
         ) from None
-    finally:
-        pool.shutdown(kill_workers=True)
 
 
 def _jobs_of(study: Study) -> list[Job]:
@@ -165,9 +160,14 @@ def _rows(launches: list[Profile] | str, job: Job, gpu: Gpu) -> list[dict[str, A
     return rows
 
 
+def other_triton(study: Study) -> str | None:
+    """The study's Triton, if that is another release than the one installed."""
+    recorded: str | None = study.info.get("software", {}).get("triton")
+    return recorded if recorded and recorded.split(".")[:2] != triton.__version__.split(".")[:2] else None
+
+
 def _require_same_triton(study: Study) -> None:
-    recorded = study.info.get("software", {}).get("triton")
-    if recorded and recorded.split(".")[:2] != triton.__version__.split(".")[:2]:
+    if recorded := other_triton(study):
         raise PowerstudyError(
             f"{study.path} was measured with Triton {recorded}; {triton.__version__} compiles other code.\n"
             f'Run pip install "triton=={recorded}" to simulate its cases.'

@@ -6,20 +6,17 @@ from contextlib import contextmanager
 import torch
 import triton
 import triton.language as tl
-from joblib.externals.loky import ProcessPoolExecutor
 
 from powerstudy.simulation.launches import simulate
+from powerstudy.simulation.processes import process_pool
 
 
 @contextmanager
 def warming_in_background() -> Iterator[None]:
     """In a process of its own, which ends with the block. If it fails, the first simulation says why."""
-    pool = ProcessPoolExecutor(1)
-    try:
+    with process_pool(1) as pool:
         pool.submit(warm_simulator)
         yield
-    finally:
-        pool.shutdown(kill_workers=True)
 
 
 def warm_simulator() -> None:
