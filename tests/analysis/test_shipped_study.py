@@ -1,4 +1,4 @@
-"""The real studies. In h100, only some cases have counters."""
+"""The real studies."""
 
 import re
 from dataclasses import replace
@@ -21,8 +21,13 @@ def problem():
     return open_problem(load("h100"), None, None, [])
 
 
-def test_the_counter_models_see_exactly_the_profiled_cases(problem):
+def test_the_counter_models_see_exactly_the_profiled_cases():
+    study = load("h100")
+    counters = study.tables["counters"]
+    half = counters[counters["case"].isin(counters["case"].unique()[::2])]
+    problem = open_problem(replace(study, tables=study.tables | {"counters": half}), None, None, [])
     profiled = problem.cases.dropna(subset="warp_instructions")
+    assert len(profiled) < 0.6 * len(problem.cases)
     assert list(problem.rows_with("counters")["case"]) == list(profiled["case"])
     assert Sample.of(problem, "counters").rates.filter(like="_per_s").notna().all(axis=None)
 

@@ -22,7 +22,7 @@ def test_reports_power_time_and_energy_of_one_call(fake_gpus, cuda):
     assert result.energy_j == approx(0.18, rel=0.02)
     assert result.idle_power_w == approx(120, rel=0.01)
     assert result.dynamic_power_w == approx(330, rel=0.03)
-    assert 0.01 < result.power_uncertainty_w / result.power_w < 0.025
+    assert 0.01 * result.power_w < result.power_uncertainty_w < 10
     assert (result.source, result.graph, result.steady, result.power_limited) == (
         "sample_buffer",
         True,
