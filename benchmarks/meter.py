@@ -30,7 +30,7 @@ from powerstudy.sensors.visibility import select_devices
 from powerstudy.traces import summarize
 from powerstudy.workloads.discovery import suite
 
-SEED = 1
+SEED = 2
 FREE_KERNELS, LIMITED_KERNELS, REPEATED_KERNELS = 16, 4, 10
 WARM_UP_S, SUSTAINED_S = 2.0, 4.0
 PEER_WINDOWS_S = (0.25, 1.0)
@@ -86,8 +86,9 @@ def sustained(kernel: Kernel) -> dict[str, Any]:
         if not steps or energy_j != steps[-1][1]:
             steps.append((time.monotonic(), energy_j))
             samples.extend(source.read())
+            temperatures_c.extend([GPU.temperature_c()] * (steps[-1][0] > started_s + WARM_UP_S))
 
-    started_s, ends_s = time.monotonic(), []
+    started_s, ends_s, temperatures_c = time.monotonic(), [], []
     with Poller(poll, 0.002):
         for end_s in kernel.load.batch_ends_s():
             ends_s += [end_s] * (end_s > WARM_UP_S)
@@ -99,6 +100,7 @@ def sustained(kernel: Kernel) -> dict[str, Any]:
     return {
         "power_w": (last_j - first_j) / (last_s - first_s),
         "time_s": time_s,
+        "temperature_c": statistics.fmean(temperatures_c),
         "samples": [(at_s - started_s, power_w) for at_s, power_w in samples],
         "counter_steps": [(at_s - started_s, energy_j) for at_s, energy_j in steps],
     }
@@ -107,6 +109,11 @@ def sustained(kernel: Kernel) -> dict[str, Any]:
 def ours(kernel: Kernel) -> dict[str, Any]:
     """From the bare closure: unlike the peers, it also pays for capturing the graph."""
     return vars(powerstudy.measure(kernel.launch))
+
+
+def trial(kernel: Kernel, method: str, read: Callable[[Kernel], dict[str, Any]]) -> dict[str, Any]:
+    result, wall_s = timed(partial(read, kernel))
+    return {**result, "case": kernel.name, "method": method, "wall_s": wall_s}
 
 
 def compare_meters(kernels: list[Kernel]) -> list[dict[str, Any]]:
@@ -123,8 +130,10 @@ def compare_meters(kernels: list[Kernel]) -> list[dict[str, Any]]:
     trials = [(kernel, method) for kernel in kernels for method in methods]
     rows = []
     for kernel, method in random.Random(SEED).sample(trials, len(trials)):
-        result, wall_s = timed(partial(methods[method], kernel))
-        rows.append({**result, "case": kernel.name, "method": method, "wall_s": wall_s})
+        # A board's cooling drifts over minutes. One more reading, just before the truth, is free of that.
+        if method == "sustained":
+            rows.append(trial(kernel, "powerstudy, just before", ours))
+        rows.append(trial(kernel, method, methods[method]))
     return rows
 
 
@@ -134,8 +143,7 @@ def record_mixed_load(kernels: list[Kernel]) -> tuple[list[dict[str, Any]], dict
     with powerstudy.record(devices=0) as recording:
         for kernel in kernels:
             with recording.phase(kernel.name):
-                result, wall_s = timed(partial(sustained, kernel))
-            rows.append({**result, "case": kernel.name, "method": "sustained again", "wall_s": wall_s})
+                rows.append(trial(kernel, "sustained again", sustained))
     counter_j = (GPU.energy_counter_j() or math.nan) - before_j
     trace_j = float(summarize(recording.trace).set_index("device")["energy_j"][GPU.label])
     return rows, {
@@ -177,6 +185,14 @@ def report(results: dict[str, Any]) -> None:
         )
         print(f"\n{title}\n{table.round(2).to_string()}")
     again, mixed = rows[rows["method"] == "sustained again"], results["record"]
+    free = again[~again["at_limit"]]
+    warmer_c = free["temperature_c"] - free["case"].map(truth["temperature_c"])
+    higher_pct = 100 * (free["power_w"] / free["case"].map(truth["power_w"]) - 1)
+    print(
+        f"\nThe second sustained runs were {warmer_c.min():+.1f} to {warmer_c.max():+.1f} C warmer, and drew "
+        f"{higher_pct.cov(warmer_c) / warmer_c.var():.2f}% more for each degree "
+        f"(correlation {higher_pct.corr(warmer_c):.2f})"
+    )
     slowdown = (again["time_s"] / again["case"].map(truth["time_s"])).mean() - 1
     print(
         f"\nrecord, over {mixed['time_s']:.0f} s: "

@@ -54,7 +54,7 @@ def recorded_run(row):
         np.array(row["sample_powers_w"]),
         np.arange(0.003, times_s[-1], 0.003),
         1,
-        row["power_limited"],
+        row.get("capped_until_s", times_s[-1]),
     )
 
 
@@ -75,8 +75,10 @@ def test_a_load_at_the_limit_is_not_read_from_its_overshoot(h100):
 
 def first_final_estimate(samples):
     for count in range(1, len(samples) + 1):
-        row = {"sample_times_s": samples["time_s"][:count], "sample_powers_w": samples["power_w"][:count]}
-        result = estimate(recorded_run({**row, "power_limited": False}), SampleBuffer.response, 700)
+        seen = samples[:count]
+        row = {"sample_times_s": seen["time_s"], "sample_powers_w": seen["power_w"]}
+        row["capped_until_s"] = (seen["time_s"] * seen.get("capped", 0)).max()
+        result = estimate(recorded_run(row), SampleBuffer.response, 700)
         if result and result.final:
             return result
     return None
@@ -89,6 +91,14 @@ def test_a_flat_stretch_between_two_steps_of_power_is_not_steady():
     assert first_final_estimate(loads["determinant"]) is None
     later_w = loads["relu"].query("time_s > 1")["power_w"].mean()
     assert first_final_estimate(loads["relu"]).power_w == approx(later_w, rel=0.005)
+
+
+def test_the_low_clock_that_the_limiter_leaves_behind_is_waited_out():
+    samples = pd.read_csv(RECORDINGS / "after_the_limit.csv")
+    later_w = samples.query("time_s > 1")["power_w"].mean()
+    assert first_final_estimate(samples).power_w == approx(later_w, rel=0.005)
+    # Power is flat meanwhile, so the samples alone do not show it.
+    assert first_final_estimate(samples.drop(columns="capped")).power_w < 0.98 * later_w
 
 
 @pytest.mark.parametrize("name", ["h100", "h200"])

@@ -118,7 +118,7 @@ class Meter:
 
     def _is_capped(self, state: GpuState) -> bool:
         # The reason stays set for a while after a load at the limit, with the clock already back.
-        return "power_cap" in state.throttle_reasons and (state.sm_clock_hz or 0) < 0.99 * self._max_clock_hz
+        return "power_cap" in state.throttle_reasons and (state.sm_clock_hz or 0) < self._max_clock_hz
 
     def _measure_with(self, source: Source, load: "Load", shortest_s: float, idle_w: float) -> Measurement:
         gpu, limit_w, graph = self.gpu, self.gpu.power_limit_w(), load.is_graph
@@ -143,8 +143,8 @@ class Meter:
                     seen = len(samples)
                     times_s, powers_w = np.array(samples[:seen]).T
                     times_s -= started_s
-                    capped = self._is_capped(states[-1][1])
-                    run = Run(times_s, powers_w, np.array(ends_s), load.calls_per_batch, capped)
+                    capped_s = (at_s - started_s for at_s, state in states[::-1] if self._is_capped(state))
+                    run = Run(times_s, powers_w, np.array(ends_s), load.calls_per_batch, next(capped_s, 0.0))
                     if (result := estimate(run, source.response, limit_w, shortest_s)) and result.final:
                         break
             averages, busy_share, memory_clock_hz = (

@@ -17,8 +17,9 @@ LIMITER_SETTLE_S = 0.15
 NEAR_LIMIT_SHARE = 0.96
 CAPPED_NEAR_LIMIT_SHARE = 0.85
 AT_LIMIT_SHARE = 0.985
-# Below the limit, the driver also caps the clock of loads with steep current peaks. That takes this long.
-CAPPED_SETTLE_S = 0.35
+# After a load at the limit, the clock stays one step low for up to this long, and power 2 to 4% low with it.
+# A cap that lasts longer is the load's own: the driver also slows loads with steep current peaks.
+CAPPED_SETTLE_S = 0.5
 # Leakage follows the die's temperature, which follows power with this time constant. Fitted on an H100:
 # each watt that the die has yet to warm up to adds this much.
 WARMING_TIME_S = 0.2
@@ -46,7 +47,8 @@ class Run:
     # When each batch of calls ended. Windows begin and end at these, so that they hold whole calls.
     batch_ends_s: Floats
     calls_per_batch: int
-    power_capped: bool
+    # When the limiter was last seen to hold the clock down; zero if never.
+    capped_until_s: float
 
 
 @dataclass(frozen=True)
@@ -88,14 +90,15 @@ def estimate(run: Run, response: Response, limit_w: float | None, shortest_s: fl
     if len(ends_s) < 3 or not settled.any():
         return None
 
-    near_share = CAPPED_NEAR_LIMIT_SHARE if run.power_capped else NEAR_LIMIT_SHARE
+    near_share = CAPPED_NEAR_LIMIT_SHARE if run.capped_until_s >= times_s[-1] else NEAR_LIMIT_SHARE
     near_limit = bool(limit_w and powers_w[settled].max() >= near_share * limit_w)
     end_s = float(ends_s[-1])
     if near_limit:
         settle_s, window_s = max(response.settle_s, LIMITER_SETTLE_S), LIMITER_PERIOD_S
         span_s = window_s
     else:
-        settle_s, window_s = max(response.settle_s, CAPPED_SETTLE_S * run.power_capped), response.window_s
+        settle_s = max(response.settle_s, min(run.capped_until_s, CAPPED_SETTLE_S))
+        window_s = response.window_s
         span_s = max(window_s, 0.6 * (end_s - settle_s))
     first = min(int(np.abs(ends_s - (end_s - span_s)).argmin()), len(ends_s) - 3)
     first -= (len(ends_s) - 1 - first) % 2 * (first > 0)

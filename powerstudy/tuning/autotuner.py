@@ -110,6 +110,7 @@ class EnergyAutotuner(Autotuner):  # type: ignore[misc]
             self.pre_hook({**self.nargs, **keywords, **chosen.all_kwargs()}, reset_only=True)
             return [chosen]
         study = PREDICTING_FOR.get()
+        self._compile(configs, keywords, for_simulator=bool(study))
         predicted = self._predict(configs, keywords, calibration_of(study) if study else None)
         number = choose_by_prediction(self.goal, predicted)
         return configs if number is None else [configs[number]]
@@ -129,6 +130,7 @@ class EnergyAutotuner(Autotuner):  # type: ignore[misc]
 
         def run_search() -> pd.DataFrame:
             calibration = device.calibration_for(self._gpu, model) if self.goal.needs_power else None
+            self._compile(configs, keywords, for_simulator=calibration is not None)
             return search(
                 self.goal,
                 self._predict(configs, keywords, calibration),
@@ -172,14 +174,16 @@ class EnergyAutotuner(Autotuner):  # type: ignore[misc]
             super()._bench(*self._arguments or (), config=config, **keywords)
         return results[0] if results else None
 
+    def _compile(self, configs: list[Any], keywords: dict[str, Any], for_simulator: bool) -> None:
+        with unwatched():
+            warm_ups = (self._launch_of(config, {**keywords, "warmup": True}) for config in configs)
+            compile_all(warm_ups, for_simulator)
+
     def _predict(
         self, configs: list[Any], keywords: dict[str, Any], calibration: Calibration | None
     ) -> list[Cost | None]:
         """None for a config that cannot be simulated, which is therefore never ruled out."""
         predicted: list[Cost | None] = [None] * len(configs)
-        with unwatched():
-            warm_ups = (self._launch_of(config, {**keywords, "warmup": True}) for config in configs)
-            compile_all(warm_ups, for_simulator=calibration is not None)
         if calibration is None:
             return predicted
         gpu, host_copies = simulated_gpu(calibration), HostCopies()

@@ -5,6 +5,7 @@ from pytest import approx
 
 import powerstudy
 from powerstudy import PowerstudyError
+from powerstudy.sensors.gpu import Gpu, GpuState
 
 SOURCES = {
     "samples": "sample_buffer",
@@ -58,6 +59,14 @@ def test_does_not_depend_on_a_load_at_the_limit_before(fake_gpus, cuda):
     assert limited.window_end_s - limited.window_start_s == approx(1, abs=0.02)
     # The fake die is never hot, so what is left is the correction for a real one's cooling.
     assert powerstudy.measure(lambda: cuda.kernel(200)).power_w == approx(200, rel=0.03)
+
+
+def test_waits_for_a_clock_that_is_capped_by_a_single_step(fake_gpus, cuda, monkeypatch):
+    fake_gpus({})
+    monkeypatch.setattr(Gpu, "state", lambda gpu: GpuState(45, 1965e6, ("power_cap",)))
+    result = powerstudy.measure(lambda: cuda.kernel(400))
+    assert result.window_start_s >= 0.45
+    assert (result.power_w, result.power_limited) == (approx(400, rel=0.015), False)
 
 
 @pytest.mark.parametrize("lacking", [1, 2, 3])
