@@ -30,7 +30,7 @@ from powerstudy.sensors.visibility import select_devices
 from powerstudy.traces import summarize
 from powerstudy.workloads.discovery import suite
 
-SEED = 2
+SEED = 3
 FREE_KERNELS, LIMITED_KERNELS, REPEATED_KERNELS = 16, 4, 10
 WARM_UP_S, SUSTAINED_S = 2.0, 4.0
 PEER_WINDOWS_S = (0.25, 1.0)

@@ -30,9 +30,10 @@ POWER_DRIFT_OF_LIMIT = 0.002
 TIME_DRIFT = 0.01
 # When tensor work starts or ends, power moves to its level in steps 0.1 s apart, and is flat between them.
 # So a short window must also agree with what came more than a step before its end.
-STEP_BEFORE_END_S = (0.15, 0.11)
+STEP_BEFORE_END_S = (0.135, 0.105)
 POWER_STEP = 0.015
-# One standard deviation of the level at which a load settles on an H100, below the limit and at it.
+# One standard deviation between runs that are minutes apart, below the limit and at it. Most of it is the
+# drift of an H100's cooling.
 REPEATABILITY, LIMITED_REPEATABILITY = 0.014, 0.0025
 # How long to wait, beyond the shortest run, for a load that never becomes steady.
 PATIENCE_S = 1.5

@@ -41,7 +41,7 @@ class SampleBuffer(Source):
     """The driver's last 2.4 s, a sample every 20 ms. The first read gives them all."""
 
     # The sensor settles in 60 ms; the clock and voltage that the last load left take another 100.
-    response = Response("sample_buffer", poll_s=0.25, lag_s=0.02, settle_s=0.17, window_s=0.08)
+    response = Response("sample_buffer", poll_s=0.25, lag_s=0.02, settle_s=0.17, window_s=0.06)
 
     def __init__(self, gpu: Gpu) -> None:
         super().__init__(gpu)
