@@ -1,10 +1,11 @@
 """The product's predictor: the hybrid model, fitted on a whole study."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from powerstudy.analysis.features import TIME, case_features
 from powerstudy.analysis.models.coverage import Coverage
@@ -63,6 +64,33 @@ class Fit:
             time_factor = time_factor * self._time_correction.factor(rates)
         return Explanation(
             power_w, low_w, high_w, events_w, clock_ratio, time_factor, *self._coverage.place(rates)
+        )
+
+    def in_turn(self, alone: Explanation, rates: pd.DataFrame, calls: ArrayLike) -> Explanation:
+        """The same cases when they take turns. The limiter is slow, so it sees only their mean power."""
+        limited = alone.clock_ratio < 1
+        if len(rates) == 1 or not limited.any():
+            return alone
+        throttling, demand_w = self._throttling, self.model.demand_w(rates)
+        free_w = np.where(limited, demand_w.sum(axis=1), alone.power_w)
+        free_factor = alone.time_factor / throttling.slowdown(rates, alone.clock_ratio)
+        given_s = rates[TIME].to_numpy() * calls
+        mean_w = np.full(len(rates), np.average(free_w, weights=given_s * free_factor))
+        clock_ratio = throttling.clock_ratio(mean_w, mean_w)
+        time_factor = free_factor * throttling.slowdown(rates, clock_ratio)
+
+        def held_to(limit_w: float, powers_w: Floats) -> Floats:
+            return powers_w * min(limit_w / float(np.average(powers_w, weights=given_s * time_factor)), 1)
+
+        power_w, spread = held_to(self.model.cap_w, free_w), alone.power_w / alone.power_low_w
+        return replace(
+            alone,
+            power_w=power_w,
+            power_low_w=power_w / spread,
+            power_high_w=held_to(self.model.highest_w_, power_w * spread),
+            events_w=shared_out(demand_w, power_w),
+            clock_ratio=clock_ratio,
+            time_factor=time_factor,
         )
 
 

@@ -30,9 +30,11 @@ class Prediction:
     gpu: str
     # Where the metrics came from: `simulator` or `ncu`.
     origin: str
-    # A row per launch. Time and energy are those of one of its `calls`.
+    # A row per launch, as it runs alone. Time and energy are those of one of its `calls`.
     launches: pd.DataFrame
-    # Watts of each launch, in a column per component.
+    # Their costs when they take turns, and share the power limit. The totals come from these.
+    in_turn: pd.DataFrame
+    # Watts of each launch in its turn, in a column per component.
     components: pd.DataFrame
     # The measured cases most like the launch that takes the most energy.
     nearest: pd.DataFrame
@@ -46,7 +48,7 @@ class Prediction:
 
     @cached_property
     def _times_s(self) -> "pd.Series[float]":
-        return self.launches["time_s"] * self.launches["calls"]
+        return self.in_turn["time_s"] * self.launches["calls"]
 
     @property
     def time_s(self) -> float:
@@ -81,7 +83,7 @@ class Prediction:
 
     @property
     def power_limited(self) -> bool:
-        return bool(self.launches["power_limited"].any())
+        return bool(self.in_turn["power_limited"].any())
 
     @property
     def outside_study(self) -> bool:
@@ -112,32 +114,38 @@ class Prediction:
         )
 
     def _mean(self, column: str) -> float:
-        return float(np.average(self.launches[column], weights=self._times_s))
+        return float(np.average(self.in_turn[column], weights=self._times_s))
 
 
 def tables_of(
-    launches: Mapping[str, Any], explained: Explanation, fit: Fit, free_clocks_hz: Floats
-) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """`launches`, `components` and `nearest`, from each launch's kernel, calls, time_s and bottleneck."""
+    launches: Mapping[str, Any], alone: Explanation, in_turn: Explanation, fit: Fit, free_clocks_hz: Floats
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """A prediction's tables, from each launch's kernel, calls, bottleneck and time_s before any factor."""
+
+    def costs(explained: Explanation) -> dict[str, Any]:
+        time_s = launches["time_s"] * explained.time_factor
+        return {
+            "time_s": time_s,
+            "power_w": explained.power_w,
+            "power_low_w": explained.power_low_w,
+            "power_high_w": explained.power_high_w,
+            "energy_j": explained.power_w * time_s,
+            "power_limited": explained.clock_ratio < 1,
+            "sm_clock_hz": explained.clock_ratio * free_clocks_hz,
+        }
+
     measured = fit.training.cases
-    energy_j = explained.power_w * launches["time_s"]
     table = {
         **launches,
-        "power_w": explained.power_w,
-        "power_low_w": explained.power_low_w,
-        "power_high_w": explained.power_high_w,
-        "energy_j": energy_j,
-        "power_limited": explained.clock_ratio < 1,
-        "sm_clock_hz": explained.clock_ratio * free_clocks_hz,
-        "nearest_case": measured["case"].to_numpy()[explained.nearest[:, 0]]
-        if explained.nearest.size
-        else "",
-        "outside_study": explained.outside,
+        **costs(alone),
+        "nearest_case": measured["case"].to_numpy()[alone.nearest[:, 0]] if alone.nearest.size else "",
+        "outside_study": alone.outside,
     }
-    nearest = measured.iloc[explained.nearest[np.argmax(energy_j * launches["calls"]), :NEAREST_CASES]]
+    nearest = measured.iloc[alone.nearest[np.argmax(table["energy_j"] * launches["calls"]), :NEAREST_CASES]]
     return (
         pd.DataFrame(table),
-        pd.DataFrame(by_component(explained.events_w), columns=list(COMPONENTS)),
+        pd.DataFrame(costs(in_turn)),
+        pd.DataFrame(by_component(in_turn.events_w), columns=list(COMPONENTS)),
         nearest[["case", "power_w", "time_s"]].reset_index(drop=True),
     )
 

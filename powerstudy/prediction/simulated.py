@@ -34,9 +34,10 @@ def predict_simulated(
     fit = predictor.fit_for(rates)
     explained = fit.explain(rates)
     kernels = [each.kernel for each in profiles]
-    times_s = np.array([row["time_s"] for row in rows]) * explained.time_factor
+    times_s = np.array([row["time_s"] for row in rows])
     free_hz = np.array([row["sm_elapsed_cycles"] / row["time_s"] for row in rows]) / gpu.sm_count
     counted = np.array(calls or [1] * len(rows))
+    in_turn = fit.in_turn(explained, rates, counted)
     launches = {
         "kernel": kernels,
         "block_count": [row["block_count"] for row in rows],
@@ -48,13 +49,14 @@ def predict_simulated(
     if any(np.isnan(row["load_toggle_share"]) for row in rows):
         notes.append("Meta tensors hold no values, and power depends on them. Pass real ones to narrow it.")
     notes += _notes_on_versions(calibration.study)
+    events_j = in_turn.events_w * (times_s * in_turn.time_factor * counted)[:, None]
     return Prediction(
         name,
         calibration.study.name,
         "simulator",
-        *tables_of(launches, explained, fit, free_hz),
+        *tables_of(launches, explained, in_turn, fit, free_hz),
         notes,
-        find_lines=partial(energy_by_line, profiles, explained.events_w * (times_s * counted)[:, None], gpu),
+        find_lines=partial(energy_by_line, profiles, events_j, gpu),
     )
 
 

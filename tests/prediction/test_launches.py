@@ -79,6 +79,30 @@ def test_a_low_power_limit_lowers_the_clock_and_lengthens_the_launch(study, tmp_
     assert held.time_s == pytest.approx(free.time_s / clock_ratio, rel=0.06)
 
 
+def test_launches_in_turn_share_the_power_limit(study, tmp_path):
+    hot, cool = polynomial(turns=1000), polynomial(2**24, turns=0)
+
+    def both():
+        return hot(), cool(), cool()
+
+    free = predict(both, study)
+    hot_w = free.launches["power_w"][0]
+    between, below = (
+        predict(both, write_study(tmp_path / f"{limit_w:.0f}", invented_cases(limit_w=limit_w)))
+        for limit_w in ((free.power_w + hot_w) / 2, 0.9 * free.power_w)
+    )
+    assert between.launches["power_limited"][0]
+    assert not between.power_limited
+    assert (between.power_w, between.time_s) == pytest.approx((free.power_w, free.time_s), rel=0.03)
+    assert below.power_limited
+    assert below.power_w == pytest.approx(0.9 * free.power_w, rel=0.01)
+    assert below.in_turn["sm_clock_hz"].nunique() == 1
+    for each in between, below:
+        assert each.power_low_w < each.power_w <= each.power_high_w
+        assert each.breakdown.sum() == pytest.approx(each.power_w)
+        assert each.lines["energy_j"].sum() == pytest.approx(each.energy_j)
+
+
 def test_energy_goes_to_the_lines_that_spend_it(study):
     computing, copying = (predict(polynomial(2**24, turns), study) for turns in (1000, 0))
     assert computing.lines["source"][0] == "total = total * x + x"

@@ -60,13 +60,14 @@ def predict_counted(path: Path, launches: pd.DataFrame, gpu: GpuName | None) -> 
     if not set(_WORK) & set(metrics.columns):
         raise _too_few(path, "metrics that all its launches share")
 
-    fit, explained = _explain(predictor, metrics)
+    calls = first_of(launches, "invocations").fillna(1).to_numpy(int)
+    fit, explained, in_turn = _explain(predictor, metrics, calls)
     kernels = launches["kernel"].tolist()
     rows = {
         "kernel": kernels,
         "block_count": first_of(launches, "block_count").to_numpy(),
-        "calls": first_of(launches, "invocations").fillna(1).to_numpy(int),
-        "time_s": metrics["time_s"].to_numpy() * explained.time_factor,
+        "calls": calls,
+        "time_s": metrics["time_s"].to_numpy(),
         "bottleneck": bottlenecks(launches),
     }
     notes += [
@@ -83,11 +84,13 @@ def predict_counted(path: Path, launches: pd.DataFrame, gpu: GpuName | None) -> 
             f"For a narrower interval: {COMMAND}"
         )
     notes += notes_on(explained, kernels, fit, calibration.lender.name if calibration.lender else None)
-    tables = tables_of(rows, explained, fit, free_hz)
+    tables = tables_of(rows, explained, in_turn, fit, free_hz)
     return Prediction(path.name, calibration.study.name, "ncu", *tables, notes, not_predicted=left_out)
 
 
-def _explain(predictor: Predictor, metrics: pd.DataFrame) -> tuple[Fit, Explanation]:
+def _explain(
+    predictor: Predictor, metrics: pd.DataFrame, calls: np.ndarray
+) -> tuple[Fit, Explanation, Explanation]:
     """The power on the study's typical data, with the interval of a model that knows nothing of the data."""
     rates = predictor.rates(metrics)
     blind_w, low_w, high_w = predictor.fit_for(rates).model.predict_with_interval(rates)
@@ -95,12 +98,14 @@ def _explain(predictor: Predictor, metrics: pd.DataFrame) -> tuple[Fit, Explanat
     study = fit.training
     applications = study.rates[study.cases["role"] == "application"]
     typical = (applications if len(applications) else study.rates).filter(_DATA_SHARES).median()
-    explained = fit.explain(rates.assign(**{str(name): share for name, share in typical.items()}))
+    rates = rates.assign(**{str(name): share for name, share in typical.items()})
+    explained = fit.explain(rates)
     scale = explained.power_w / blind_w
     high_w = np.minimum(np.maximum(high_w * scale, explained.power_high_w), fit.model.highest_w_)
-    return fit, replace(
+    alone = replace(
         explained, power_low_w=np.minimum(low_w * scale, explained.power_low_w), power_high_w=high_w
     )
+    return fit, alone, fit.in_turn(alone, rates, calls)
 
 
 def _too_few(path: Path, what: str) -> PowerstudyError:

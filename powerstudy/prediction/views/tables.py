@@ -132,6 +132,11 @@ def remarks(prediction: Prediction) -> list[str]:
         found.append(f"Not covered, and in no total: torch's operators {listed}.")
     if prediction.power_limited:
         found.append("The power limit will lower the clock. Times and energies allow for it.")
+    if len(prediction.launches) > 1 and prediction.launches["power_limited"].any():
+        found.append(
+            "Each row is for that launch alone. The total is for all in turn, "
+            "when the power limit holds only their mean."
+        )
     return [*found, *prediction.notes]
 
 
