@@ -27,27 +27,41 @@ LACKING = {"with opcodes": _NOT_IN_FULL, "without opcodes": _NOT_IN_FULL + "|per
 # Cases on such data draw far less, and a profile cannot tell.
 STILL_DATA = "data=(?:zeros|constant|sparse)"
 POWERS = ["power_w", "power_low_w", "power_high_w"]
+COSTS = [*POWERS, "time_s", "power_limited"]
 
 
 def from_profile(rest, counters, lacking):
     launches = derive_metrics(counters.drop(columns=counters.filter(regex=lacking).columns))
     launches = launches[launches["time_s"] > 0].dropna(subset="warp_instructions").reset_index(drop=True)
-    rows = predict_counted(Path("counters"), launches, rest).launches
-    return by_case(rows, launches["case"])
+
+    def costs(part, in_turn):
+        prediction = predict_counted(Path("counters"), part, rest)
+        return (prediction.in_turn if in_turn else prediction.launches)[COSTS].set_axis(part.index)
+
+    return by_case(costs, launches)
 
 
 def from_simulator(rest, simulated):
     predictor = Predictor(rest, "simulator")
     rates = predictor.rates(simulated.add_prefix("sim_"))
-    explained = predictor.fit_for(rates).explain(rates)
-    rows = pd.DataFrame({name: getattr(explained, name) for name in POWERS}, simulated.index)
-    rows = rows.assign(
-        time_s=simulated["time_s"] * explained.time_factor, power_limited=explained.clock_ratio < 1
-    )
-    return by_case(rows, simulated["case"])
+    fit = predictor.fit_for(rates)
+
+    def costs(part, in_turn):
+        explained = fit.explain(rates.loc[part.index])
+        explained = fit.in_turn(explained, rates.loc[part.index], 1) if in_turn else explained
+        return pd.DataFrame({name: getattr(explained, name) for name in POWERS}, part.index).assign(
+            time_s=part["time_s"] * explained.time_factor, power_limited=explained.clock_ratio < 1
+        )
+
+    return by_case(costs, simulated)
 
 
-def by_case(rows, cases):
+def by_case(costs, launches):
+    """All are predicted at once, and then again those that share the power limit within a case."""
+    rows, cases = costs(launches, in_turn=False), launches["case"]
+    for _, part in launches.groupby("case"):
+        if len(part) > 1 and rows.loc[part.index, "power_limited"].any():
+            rows.loc[part.index] = costs(part, in_turn=True)
     weighted = rows[[*POWERS, "power_limited"]].mul(rows["time_s"], axis=0).groupby(cases).sum()
     time_s = rows["time_s"].groupby(cases).sum()
     totals = weighted.div(time_s, axis=0)

@@ -1,11 +1,15 @@
 """The one error type that users see, and the messages that several commands share."""
 
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 _MODULES_OF_EXTRA = {"triton": ("torch", "triton"), "dask": ("distributed",)}
+# vl-convert's JavaScript engine reserves this much as it starts, and ends the process if it cannot.
+_DRAWING_ADDRESS_BYTES = 65 * 2**30
 
 
 class PowerstudyError(Exception):
@@ -30,6 +34,22 @@ def require_new_file(path: Path) -> None:
         raise PowerstudyError(f"{path} exists, and was left as it is.\nChoose another name, or remove it.")
     if not path.parent.is_dir():
         raise PowerstudyError(f"The folder {path.parent} does not exist.\nCreate it, or choose another path.")
+
+
+@cache
+def require_room_to_draw() -> None:
+    """Once is enough, and after the engine has started, its own reservation would count against it."""
+    if sys.platform == "linux":
+        import psutil
+
+        process = psutil.Process()
+        needed_bytes = process.memory_info().vms + _DRAWING_ADDRESS_BYTES
+        if 0 <= (limit_bytes := process.rlimit(psutil.RLIMIT_AS)[0]) < needed_bytes:
+            raise PowerstudyError(
+                f"Drawing charts reserves {needed_bytes / 2**30:.0f} GiB of address space, though it uses "
+                f"little memory, and `ulimit -v` allows {limit_bytes / 2**30:.0f}.\n"
+                "Raise that limit, or draw on another machine: it needs no GPU."
+            )
 
 
 def suggest_nearest(name: str, known: Iterable[str]) -> str:

@@ -10,10 +10,12 @@ from powerstudy.analysis.report.page import render_page
 from powerstudy.analysis.report.parts import Figure, Section, Table
 from powerstudy.analysis.report.sections import build_sections
 from powerstudy.analysis.report_folder import PAGE, check_report_folder, replace_report
+from powerstudy.errors import require_room_to_draw
 
 
 def write_report(findings: Findings, folder: Path, *, all_figures: bool = False) -> Path:
     check_report_folder(folder)
+    require_room_to_draw()
     sections = build_sections(findings)
     parts = [part for section in sections for part in section.walk()]
     figures = [part for part in parts if isinstance(part, Figure) and (all_figures or not part.minor)]

@@ -7,6 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from powerstudy.errors import require_room_to_draw
+
 
 def run(
     sources: Annotated[
@@ -38,6 +40,7 @@ def run(
     from powerstudy.analysis.report_folder import check_report_folder
 
     check_report_folder(out)
+    require_room_to_draw()
     from powerstudy.analysis import analyze
 
     def progress(stage: str) -> None:

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -82,8 +83,8 @@ def _describe(summary: "Summary") -> str:
         lines += [f"{status}: {case}: {reason}" for case, reason in reasons[:SHOWN_REASONS]]
         if len(reasons) > SHOWN_REASONS:
             lines.append(f"{status}: {len(reasons) - SHOWN_REASONS} more, which --json lists")
-    if summary.unsimulated:
-        lines.append(f"{len(summary.unsimulated)} cases have no simulator columns; --json says why.")
+    for reason, count in Counter(summary.unsimulated.values()).most_common(SHOWN_REASONS):
+        lines.append(f"not simulated, {count} of the cases: {reason.partition('. ')[0]}")
     lines.append(
         f"{summary.study} holds {summary.measured} of {summary.cases} cases, "
         f"{summary.counted} with counters. This run took {summary.wall_s:.0f} s."

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from powerstudy.errors import require_new_file
+from powerstudy.errors import require_new_file, require_room_to_draw
 
 if TYPE_CHECKING:
     from powerstudy.recording.recorder import Recording
@@ -32,6 +32,7 @@ def run(
 
     if html:
         require_new_file(html)
+        require_room_to_draw()
     with record(out, devices=devices, meter=meter) as recording:
         status = run_command(command)
     if as_json:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from powerstudy.errors import require_new_file
+from powerstudy.errors import require_new_file, require_room_to_draw
 from powerstudy.traces.summary import ordered_samples, summarize
 
 _MAX_POINTS = 12_000
@@ -95,6 +95,7 @@ def write_plot(samples: pd.DataFrame, path: Path, title: str = "Power trace") ->
     import vl_convert
 
     require_new_file(path)
+    require_room_to_draw()
     known = ordered_samples(samples)
     has_phases = bool((known["phase"] != "").any())
     summaries = [summarize(known), *([summarize(known, by_phase=True)] if has_phases else [])]

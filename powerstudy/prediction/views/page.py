@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 import pandas as pd
 
-from powerstudy.errors import require_new_file
+from powerstudy.errors import require_new_file, require_room_to_draw
 from powerstudy.prediction.result import Prediction
 from powerstudy.prediction.views import tables
 
@@ -42,6 +42,7 @@ def _chart(overview: pd.DataFrame) -> str:
     """Energy against time as an SVG in base 64, with a line along each Pareto front."""
     import vl_convert
 
+    require_room_to_draw()
     points = overview.assign(
         front=overview["pareto"].eq(True), sweep=overview["gpu"] + overview["work"].fillna("")
     )
