@@ -81,12 +81,11 @@ class Counts:
             [bool(each.enabled) and not each.uses_l1 for _, each in self.program.accesses], bool
         )
         widths = np.array([access.width for _, access in self.program.accesses])
-        writes = is_global & ~self._rows(None, "load")
         lookups = np.where(copies, 1 / SECTORS_PER_LINE, 1)
         return Traffic(
             is_global=is_global,
             reads=is_global & ~self._rows(None, "store"),
-            writes=writes,
+            writes=is_global & ~self._rows(None, "load"),
             requests=requests,
             passes=passes * lookups + (1 - requests) * self._idle_passes,
             sectors=sectors,
@@ -96,11 +95,11 @@ class Counts:
             bursts=self._tallies[:, BURSTS] / np.maximum(asked, 1e-9),
             lines=self._tallies[:, LINES] / np.maximum(asked, 1e-9),
             stray_pages=self._stray_pages(),
+            named_bytes=np.where(
+                widths, self._tallies[:, LANES] * widths / np.maximum(asked, 1e-9), SECTOR_BYTES
+            ),
             total_passes=self._tallies[:, PASSES] * lookups,
             l2_sectors=asked * l2_shares,
-            stored_bytes=float(
-                np.where(widths, self._tallies[:, LANES] * widths, asked * SECTOR_BYTES) @ writes
-            ),
             hottest_sector_updates=self._hottest_sector_updates(),
         )
 

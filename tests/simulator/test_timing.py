@@ -87,6 +87,26 @@ def test_lanes_that_update_one_address_ask_for_its_sector_one_by_one():
     assert only_row(lambda: count_kernel[(10,)](counters, 64))["global_reduction_sectors"] == 10 * 128
 
 
+@triton.jit
+def spread_kernel(counters, STRIDE: tl.constexpr):
+    places = tl.program_id(0) * 512 + tl.arange(0, 512)
+    tl.atomic_add(counters + places * STRIDE % 2**20, 1.0, sem="relaxed")
+
+
+def test_l2_updates_a_whole_sector_more_slowly_than_one_word_of_it():
+    counters = meta(MB)
+
+    whole, word = (only_row(lambda: spread_kernel[(2**16,)](counters, stride)) for stride in (1, 33))  # noqa: B023
+
+    c = HOPPER.constants
+    assert 32 * whole["global_reduction_sectors"] / cycles(whole) == pytest.approx(
+        c["l2_atomic_bytes_per_cycle"], rel=0.05
+    )
+    assert word["global_reduction_sectors"] / cycles(word) == pytest.approx(
+        c["l2_atomic_sectors_per_cycle"], rel=0.05
+    )
+
+
 def test_atomics_on_one_address_queue():
     counters = meta(MB)
 

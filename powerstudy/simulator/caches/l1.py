@@ -12,6 +12,8 @@ from powerstudy.simulator.tracing.recorder import BlockTrace
 
 # What a block asks for before the next has its turn.
 _TURN_SECTORS = 512
+# ncu's hits on an H100 are those of an ideal cache of about this share of the size.
+_USEFUL_SHARE = 0.75
 
 
 class L1Misses(NamedTuple):
@@ -33,6 +35,7 @@ def l1_misses(
     if not hits.any():
         ones = [np.ones(len(trace.sectors), np.float32) for trace in traces]
         return L1Misses(ones, ones, [np.zeros(len(each), bool) for each in ones])
+    lines = _USEFUL_SHARE * capacity_bytes / (SECTORS_PER_LINE * SECTOR_BYTES)
     # Neighbours in the grid go to different SMs.
     order = np.argsort([trace.block for trace in traces])
     sm_count = -(-len(traces) // blocks_per_sm)
@@ -44,7 +47,7 @@ def l1_misses(
         turns = np.concatenate([traces[member].sector_turns for member in members])
         together = min(resident, blocks_per_sm)
         # The blocks that were not sampled take their part of the cache.
-        capacity = capacity_bytes / (SECTORS_PER_LINE * SECTOR_BYTES) * min(len(members) / together, 1)
+        capacity = lines * min(len(members) / together, 1)
         replayed = _replay(
             sectors,
             turns,

@@ -114,6 +114,8 @@ def starting_constants(arch: int, sm_count: int, l2_bytes: int, dram_bytes_per_s
         "l2_read_bytes_per_cycle": l2_bytes_per_cycle,
         "l2_write_bytes_per_cycle": 0.5 * l2_bytes_per_cycle,
         "l2_atomic_bytes_per_cycle": 0.3 * l2_bytes_per_cycle,
+        # However few of their bytes are updated.
+        "l2_atomic_sectors_per_cycle": 0.011 * l2_bytes_per_cycle,
         **{f"{name}_flops_per_cycle": float(rate) for name, rate in _TENSOR_RATES[arch].items()},
         "fp64_cycles": _FP64_CYCLES[arch],
         "dram_read_bytes_per_s": 0.93 * dram_bytes_per_s,

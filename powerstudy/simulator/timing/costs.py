@@ -30,9 +30,12 @@ def cycles_per_sector(traffic: Traffic, reuse: Reuse, c: Mapping[str, float], cl
     )
     link *= np.where(atomic, 1, (1 + header * traffic.lines) / (1 + header / SECTORS_PER_LINE))
     l2 = SECTORS_PER_BURST * traffic.bursts * (1 - reuse.merged)
-    l2 += c["l2_crossing_share"] * crossing_shares(traffic, reuse, misses, c) * ~traffic.writes
+    # A request for a line that crosses takes a whole turn in the other half, however few sectors it wants.
+    crossing = np.maximum(c["l2_crossing_share"], SECTORS_PER_BURST * traffic.lines)
+    l2 += crossing * crossing_shares(traffic, reuse, misses, c) * ~traffic.writes
     l2 /= np.where(traffic.writes, c["l2_write_bytes_per_cycle"], c["l2_read_bytes_per_cycle"])
-    l2 = SECTOR_BYTES * np.where(atomic, 1 / c["l2_atomic_bytes_per_cycle"], l2)
+    updating = np.minimum(traffic.named_bytes, SECTOR_BYTES) / c["l2_atomic_bytes_per_cycle"]
+    l2 = np.where(atomic, np.maximum(updating, 1 / c["l2_atomic_sectors_per_cycle"]), SECTOR_BYTES * l2)
 
     reads, writes = traffic.l2_sectors @ misses.read, traffic.l2_sectors @ misses.written
     slowdown = 1 + c["dram_turnaround_share"] * 4 * reads * writes / max(reads + writes, 1) ** 2

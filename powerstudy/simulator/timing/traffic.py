@@ -33,10 +33,11 @@ class Traffic:
     bursts: Array
     lines: Array
     stray_pages: Array
+    # The bytes that lanes name in each sector.
+    named_bytes: Array
     # Of the whole launch.
     total_passes: Array
     l2_sectors: Array
-    stored_bytes: float
     # Atomic updates of the 512 bytes that get the most, which queue at one slice of L2.
     hottest_sector_updates: float
 
@@ -57,7 +58,8 @@ def misses_of(traffic: Traffic, reuse: Reuse, constants: Mapping[str, float]) ->
     flushed = _evicted(constants["l2_capacity_bytes"], _WRITE_SPREAD * constants["l2_capacity_octaves"])
     written, missing = traffic.writes * (reuse.writes @ flushed), reuse.uses @ gone
     # A sector that leaves L2 partly written is first filled from DRAM. One half written surely is partial.
-    coverage = traffic.stored_bytes / max(SECTOR_BYTES * traffic.l2_sectors @ written, 1)
+    stored_bytes = traffic.l2_sectors @ (traffic.named_bytes * traffic.writes)
+    coverage = stored_bytes / max(SECTOR_BYTES * traffic.l2_sectors @ written, 1)
     filled = traffic.writes * np.clip(2 - 2 * coverage, 0, 1) * missing
     return Misses(
         absent=np.where(traffic.reads, missing, filled),
