@@ -4,8 +4,8 @@
     python benchmarks/reproduce.py gpu OUT [--only STEP ...]
 
 Each step's output goes to OUT/STEP.txt, and a second run goes on with the steps that have none. A step that
-needs an input from outside the repository is left out without its option. `cpu` takes about an hour on two
-cores; `gpu` half an hour on an H100, and needs `zeus` and `kernel_tuner`.
+needs an input from outside the repository is left out without its option. `cpu` takes 20 minutes on two
+cores once Triton's cache is warm; `gpu` half an hour on an H100, and needs `zeus` and `kernel_tuner`.
 """
 
 import argparse
@@ -38,7 +38,10 @@ STEPS = {
         "prediction_tritons": "benchmarks/prediction_tritons.py {other_python} --gpu h100",
         "prediction_speed": "benchmarks/prediction_speed.py",
         "tuning": "benchmarks/tuning_energy.py score benchmarks/h100_tuning",
-        "training": "benchmarks/training_step.py score benchmarks/h100_training",
+        **{
+            f"training_{host}": f"benchmarks/training_step.py score benchmarks/h100_training/{host}_host"
+            for host in ("fast", "slow")
+        },
         "sequences": "benchmarks/prediction_sequences.py score benchmarks/h100_sequences",
         "readers_expected": "benchmarks/readers_expected.py {formats}",
         "readers_fuzz": "-m benchmarks.readers_fuzz 600",

@@ -20,11 +20,9 @@ from powerstudy.workloads import Case
 from powerstudy.workloads.checking import expected_outputs, relative_error, worst_error
 from powerstudy.workloads.discovery import suite
 from tests.simulator.language import PROGRAMS, assert_computes
-from tests.simulator.library_styles import LIBRARY_STYLES
+from tests.simulator.library_styles import STYLES
 from tests.simulator.random_programs import random_program
-from tests.simulator.strangers import STRANGERS, TOLERANCE
-
-STYLES = STRANGERS | LIBRARY_STYLES
+from tests.simulator.strangers import TOLERANCE
 
 
 def check_case(case: Case, arch: int) -> None:

@@ -9,11 +9,14 @@ import triton
 import triton.language as tl
 from triton.language.extra import libdevice
 
-LIBRARY_STYLES = {}
+from tests.simulator.strangers import STRANGERS
+
+# These and those of `strangers`.
+STYLES = dict(STRANGERS)
 
 
 def stranger(build):
-    LIBRARY_STYLES[build.__name__] = build
+    STYLES[build.__name__] = build
     return build
 
 

@@ -4,10 +4,8 @@ from powerstudy import simulate
 from powerstudy.simulator.session import execute
 from powerstudy.workloads.checking import relative_error
 from tests.simulator.kernels import HOPPER
-from tests.simulator.library_styles import LIBRARY_STYLES
-from tests.simulator.strangers import STRANGERS, TOLERANCE
-
-STYLES = STRANGERS | LIBRARY_STYLES
+from tests.simulator.library_styles import STYLES
+from tests.simulator.strangers import TOLERANCE
 
 
 @pytest.mark.parametrize("name", STYLES)
