@@ -16,7 +16,7 @@ from powerstudy.simulator.targets import RESERVED_SHARED_BYTES, WARP_SIZE
 from powerstudy.simulator.tensor_maps import encode_tensor_map
 
 # Offsets in bank 0.
-_SHARED_WINDOW, _LOCAL_WINDOW, _STACK_POINTER, _PARAMETER_ADDRESS = 0x18, 0x20, 0x28, 0x198
+_SHARED_WINDOW, _LOCAL_WINDOW, _STACK_POINTER, _SM_COUNT, _PARAMETER_ADDRESS = 0x18, 0x20, 0x28, 0x10C, 0x198
 # The cache policy that global accesses name.
 _DESCRIPTOR_OF_ARCH = {80: 0x118, 86: 0x118, 89: 0x118, 90: 0x208}
 _PARAMETERS_OF_ARCH = {80: 0x160, 86: 0x160, 89: 0x160, 90: 0x210}
@@ -46,6 +46,7 @@ def bind(launch: Launch, memory: GlobalMemory) -> Binding:
         (_SHARED_WINDOW, struct.pack("<Q", SHARED_WINDOW)),
         (_LOCAL_WINDOW, struct.pack("<Q", LOCAL_WINDOW)),
         (_STACK_POINTER, struct.pack("<I", cubin.local_bytes)),
+        (_SM_COUNT, struct.pack("<I", launch.sm_count)),
         (_DESCRIPTOR_OF_ARCH[launch.target.arch], bytes(8)),
         *([(_PARAMETER_ADDRESS, struct.pack("<Q", mirror.address))] if launch.target.arch >= 90 else []),
         (first, bytes(parameters)),

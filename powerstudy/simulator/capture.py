@@ -45,6 +45,7 @@ class TensorMap:
 class Launch:
     cubin: Cubin
     target: Target
+    sm_count: int
     grid: tuple[int, int, int]
     # The kernel's parameters in order, each with its Triton type (`*fp32`, `i64`) and without the constexprs.
     arguments: tuple[tuple[str, Any], ...]
@@ -200,6 +201,7 @@ class _Launcher:
             Launch(
                 cubin,
                 stand_in.target,
+                stand_in.sm_count,
                 grid,
                 arguments,
                 metadata.num_warps,

@@ -88,6 +88,8 @@ class Registers(dict[str, Array]):
             "CTAID.X": self._blocks % x,
             "CTAID.Y": self._blocks // x % y,
             "CTAID.Z": self._blocks // (x * y),
+            # An idle GPU deals blocks out in turn.
+            "VIRTUALSMID": self._blocks % self._binding.launch.sm_count,
             "SWINHI": uniform(SHARED_WINDOW >> 32),
             **dict.fromkeys(("TID.Y", "TID.Z", "CgaCtaId", "SWINLO"), ZERO),
         }

@@ -17,6 +17,15 @@ Logic = Callable[..., Array]
 _INPUTS = ((0xF0, 4), (0xCC, 2), (0xAA, 1))
 _INDEXED_CONSTANT = re.compile(r"c\[(0x\w+)\](\[.*\])")
 _PREDICATES = 0x7F
+# The four selectors that each of PRMT's modes chooses among.
+_PERMUTATIONS = {
+    "F4E": (0x3210, 0x4321, 0x5432, 0x6543),
+    "B4E": (0x5670, 0x6701, 0x7012, 0x0123),
+    "RC8": (0x0000, 0x1111, 0x2222, 0x3333),
+    "ECL": (0x3210, 0x3211, 0x3222, 0x3333),
+    "ECR": (0x0000, 0x1110, 0x2210, 0x3210),
+    "RC16": (0x1010, 0x3232, 0x1010, 0x3232),
+}
 _SIZES = {"U8": 1, "S8": 1, "U16": 2, "S16": 2, "64": 8}
 
 
@@ -135,11 +144,13 @@ def load_constant(d: Decoder) -> Compute:
 
 @opcode("PRMT", "UPRMT")
 def permute_bytes(d: Decoder) -> Compute:
+    mode = d.pick(_PERMUTATIONS, None)
     d.output()
     for _ in range(3):
         d.word()
 
     def compute(a: Array, selector: Array, b: Array) -> Array:
+        selector = np.array(_PERMUTATIONS[mode], U32)[selector & 3] if mode else selector
         both, result = None if selector.size == 1 else join(a, b), ZERO
         for position in range(4):
             if both is None:

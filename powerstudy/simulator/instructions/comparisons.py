@@ -1,6 +1,8 @@
 """The comparisons that integer, float and half-precision instructions share."""
 
+from collections import deque
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -53,3 +55,13 @@ def extreme(a: Array, b: Array, smaller: Array, keeps_nan: bool = False) -> Arra
         result: Array = (least if smaller.item() else most)(a, b)
         return result
     return np.where(smaller, least(a, b), most(a, b))
+
+
+def float_choice(d: Decoder) -> Callable[[Array, Array, Array], Array]:
+    """The smaller or larger of two floats. Call it before the operands are read."""
+    choose = partial(extreme, keeps_nan=d.has("NAN"))
+    if not d.has("XORSIGN"):
+        return choose
+    # The operands are printed as magnitudes, but their signs make the result's.
+    d.operands = deque(text.replace("|", "") for text in d.operands)
+    return lambda a, b, smaller: choose(abs(a), abs(b), smaller) * np.copysign(1, a) * np.copysign(1, b)

@@ -24,6 +24,7 @@ _TO_INTEGRAL: dict[str, Callable[[Array], Array]] = {
     "FLOOR": np.floor,
     "CEIL": np.ceil,
 }
+_LARGEST = {"F16": 65504.0, "BF16": 255 * 2.0**120}
 _PARTS = {
     "": 0,
     ".H0": 0,
@@ -97,8 +98,8 @@ def convert_and_pack(d: Decoder) -> Compute:
     target, source, rounding = d.pick(FLOAT_BYTES, "F16"), d.pick(FLOAT_BYTES, "F32"), d.pick(ROUNDINGS, "RN")
     layout = d.pick(("PACK_AB", "PACK_B", "PACK_AB_MERGE_C", "UNPACK_B", "UNPACK_B_MERGE_C"), "")
     rectifies, bits = d.has("RELU"), 8 * size_of(target)
-    if bits == 8:
-        d.has("SATFINITE")
+    # fp8 always saturates.
+    largest = _LARGEST[target] if d.has("SATFINITE") and bits > 8 else None
     d.output()
     if layout.startswith("UNPACK"):
         read, _, suffix = d.source()
@@ -111,6 +112,7 @@ def convert_and_pack(d: Decoder) -> Compute:
         _number(d, "U16")
 
     def narrow(value: Array) -> Array:
+        value = np.clip(value, -largest, largest) if largest else value
         return encode(np.maximum(value, 0) if rectifies else value, target, rounding)
 
     if layout == "PACK_B":
@@ -123,16 +125,32 @@ def convert_and_pack(d: Decoder) -> Compute:
 @opcode("I2I", "I2IP")
 def saturate_integers(d: Decoder) -> Compute:
     target, source = d.pick(INTEGERS, ""), d.pick(INTEGERS, "")
-    limits = np.iinfo(INTEGERS[target])
     d.has("SAT")
+    if d.opcode == "I2IP":
+        return _pack_saturated(d, source, target, np.asarray)
+    limits = np.iinfo(INTEGERS[target])
     d.output()
     _number(d, source)
-    if d.opcode == "I2I":
-        return lambda value: np.clip(value, limits.min, limits.max).astype(U32)
+    return lambda value: np.clip(value, limits.min, limits.max).astype(U32)
+
+
+@opcode("F2IP")
+def floats_to_integers(d: Decoder) -> Compute:
+    target, source = d.pick(INTEGERS, ""), d.pick(FLOAT_BYTES, "")
+    integral = _TO_INTEGRAL[d.pick(_TO_INTEGRAL, "")]
+    d.modifiers.remove("NTZ")
+    return _pack_saturated(d, source, target, lambda value: np.nan_to_num(integral(value)))
+
+
+def _pack_saturated(d: Decoder, source: str, target: str, whole: Callable[[Array], Array]) -> Compute:
+    """Two numbers, narrowed and shifted into a third operand."""
+    limits = np.iinfo(INTEGERS[target])
+    d.output()
+    _number(d, source)
     _number(d, source)
     d.word()
 
     def narrow(value: Array) -> Array:
-        return np.clip(value, limits.min, limits.max).astype(U32) & (1 << limits.bits) - 1
+        return np.clip(whole(value), limits.min, limits.max).astype(I64).astype(U32) & (1 << limits.bits) - 1
 
     return lambda high, low, rest: rest << 2 * limits.bits | narrow(high) << limits.bits | narrow(low)

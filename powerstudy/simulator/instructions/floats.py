@@ -9,7 +9,12 @@ from numba.extending import intrinsic
 
 from powerstudy.simulator.arrays import F32, F64, U32, ZERO, Array, join, split
 from powerstudy.simulator.formats import ROUNDINGS, decode, encode, flush_subnormals
-from powerstudy.simulator.instructions.comparisons import combination, comparison, extreme, predicate_pair
+from powerstudy.simulator.instructions.comparisons import (
+    combination,
+    comparison,
+    float_choice,
+    predicate_pair,
+)
 from powerstudy.simulator.instructions.decoder import Decoder, opcode, signed, then
 from powerstudy.simulator.instructions.operation import Compute
 
@@ -79,20 +84,11 @@ def arithmetic(d: Decoder) -> Compute:
 
 @opcode("FMNMX")
 def float_extreme(d: Decoder) -> Compute:
-    keeps_nan, by_magnitude = d.has("NAN"), d.has("XORSIGN")
+    choose = float_choice(d)
     d.output()
-    signs = [d.named(text.strip("-|")) for text in list(d.operands)[:2] if by_magnitude and "R" in text]
     _sources(d, 2, d.has("FTZ"))
     d.predicate()
-    d.operation.inputs += signs
-
-    def compute(a: Array, b: Array, smaller: Array, *words: Array) -> Array:
-        result: Array = extreme(a, b, smaller, keeps_nan).view(U32)
-        for word in words:
-            result = result ^ word & 0x80000000
-        return result
-
-    return compute
+    return lambda a, b, smaller: choose(a, b, smaller).view(U32)
 
 
 @opcode("FSETP", "DSETP")

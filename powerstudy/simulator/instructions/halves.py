@@ -6,7 +6,7 @@ import numpy as np
 
 from powerstudy.simulator.arrays import F64, U32, Array
 from powerstudy.simulator.formats import decode, encode
-from powerstudy.simulator.instructions.comparisons import combination, comparison, extreme
+from powerstudy.simulator.instructions.comparisons import combination, comparison, float_choice
 from powerstudy.simulator.instructions.decoder import Decoder, opcode, signed, then
 from powerstudy.simulator.instructions.floats import saturate
 from powerstudy.simulator.instructions.operation import Compute
@@ -56,11 +56,11 @@ def half_arithmetic(d: Decoder) -> Compute:
 
 @opcode("HMNMX2", "VHMNMX")
 def half_extreme(d: Decoder) -> Compute:
-    name, keeps_nan = _format(d), d.has("NAN")
+    name, choose = _format(d), float_choice(d)
     d.output()
     _pairs(d, 3 if d.opcode == "VHMNMX" else 2, name)
     d.predicate()
-    return lambda *x: _pack(encode(reduce(lambda a, b: extreme(a, b, x[-1], keeps_nan), x[:-1]), name))
+    return lambda *x: _pack(encode(reduce(lambda a, b: choose(a, b, x[-1]), x[:-1]), name))
 
 
 @opcode("HSETP2", "HSET2")
