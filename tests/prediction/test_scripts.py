@@ -117,3 +117,38 @@ def test_tables_of_pointers_custom_operators_and_scopes_work_as_on_a_gpu(run):
     assert "finished" in printed
     assert calls_of(prediction) == {"increment_kernel": [1], "sum_kernel": [1]}
     assert not any("passed over" in note for note in prediction.notes)
+
+
+def test_a_script_finds_its_gpu_through_torch_accelerator_too(run):
+    prediction, printed = run("""
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+device = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else "cpu"
+properties = torch.cuda.get_device_properties(device)
+print(device, properties.memory_bus_width, torch.accelerator.get_memory_info() == torch.cuda.mem_get_info())
+torch.cuda.memory.reset_peak_memory_stats()
+
+x = torch.randn(1, 2, 64, 32, device=device)
+x.record_stream(torch.accelerator.current_stream())
+with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+    x = torch.nn.functional.scaled_dot_product_attention(x, x, x).flatten()
+# An optimizer imports Dynamo, which inspects what was replaced.
+layer = torch.cuda.make_graphed_callables(torch.nn.Linear(4096, 1).to(device), (x,))
+layer(x).backward()
+torch.optim.AdamW(layer.parameters()).step()
+
+# Its own thread pins the batches.
+(batch,) = torch.utils.data.DataLoader(range(4), batch_size=4, num_workers=1, pin_memory=True)
+print(batch.to(device).tolist())
+
+start, end = (torch.Event(enable_timing=True) for _ in range(2))
+start.record()
+with torch.accelerator.device_index(0):
+    polynomial_kernel[(4,)](x, torch.empty_like(x), 1, BLOCK=1024)
+end.record()
+print("took", start.elapsed_time(end) > 0)
+""")
+    assert "cuda 5120 True" in printed
+    assert "[0, 1, 2, 3]" in printed
+    assert "took True" in printed
+    assert not prediction.not_predicted

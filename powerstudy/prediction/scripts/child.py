@@ -13,8 +13,7 @@ import torch
 
 from powerstudy.errors import describe_exception
 from powerstudy.prediction.context import PREDICTING_FOR
-from powerstudy.prediction.scripts import checks, profilers, timers
-from powerstudy.prediction.scripts.cuda import OnCuda, stand_in_for_cuda
+from powerstudy.prediction.scripts import checks, cuda, profilers, queries, timers
 from powerstudy.prediction.scripts.guesses import Guesses
 from powerstudy.prediction.scripts.launches import Launches
 from powerstudy.prediction.scripts.operators import Operators
@@ -29,7 +28,7 @@ class _OutOfTime(BaseException):
 def run(request: Request) -> Record:
     record, gpu, script = Record(), request.gpu, request.script.resolve()
     guesses = Guesses(record)
-    launches, on_cuda = Launches(gpu, record, guesses), OnCuda()
+    launches, on_cuda = Launches(gpu, record, guesses), cuda.OnCuda()
 
     def stopped(error: BaseException) -> None:
         frames = traceback.extract_tb(error.__traceback__)
@@ -62,7 +61,8 @@ def run(request: Request) -> Record:
         benchmark=launches.time_candidate,
         tuning_key=gpu,
     ):
-        stand_in_for_cuda(request, on_cuda)
+        cuda.install(on_cuda)
+        queries.install(request)
         profilers.install()
         timers.install(launches, stopped)
         signal.signal(signal.SIGALRM, out_of_time)

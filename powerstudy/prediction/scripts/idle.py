@@ -18,6 +18,9 @@ class Idle(nullcontext[Any], ContextDecorator):
             raise AttributeError(name)
         return Idle
 
+    def is_capturing(self) -> bool:
+        return False
+
     def __iter__(self) -> Iterator[Any]:
         return iter(())
 

@@ -60,7 +60,7 @@ def install(launches: Launches, stopped: Callable[[BaseException], None]) -> Non
 
     triton.testing.do_bench = triton.testing.do_bench_cudagraph = do_bench
     triton.testing.Mark.run = sweep
-    torch.cuda.Event = Event  # type: ignore[misc,assignment]
+    torch.cuda.Event = torch.Event = Event  # type: ignore[misc,assignment]
 
 
 def _lists_numbers(value: object) -> bool:
