@@ -10,6 +10,8 @@ from pathlib import Path
 _MODULES_OF_EXTRA = {"triton": ("torch", "triton"), "dask": ("distributed",)}
 # vl-convert's JavaScript engine reserves this much as it starts, and ends the process if it cannot.
 _DRAWING_ADDRESS_BYTES = 65 * 2**30
+# A workload is its user's code. It may raise anything, and its `sys.exit(0)` is no success of ours.
+WORKLOAD_FAULTS = (Exception, SystemExit)
 
 
 class PowerstudyError(Exception):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from powerstudy.errors import PowerstudyError, describe_exception, require_new_file
+from powerstudy.errors import WORKLOAD_FAULTS, PowerstudyError, describe_exception, require_new_file
 
 if TYPE_CHECKING:
     from powerstudy.prediction import Prediction
@@ -93,8 +93,7 @@ def _predict_all(
             try:
                 # As the user named it, since two folders may end alike.
                 predictions.append(replace(jobs[name](), gpu=str(gpu)) if len(by_gpu) > 1 else jobs[name]())
-            except Exception as error:
-                # A workload is its user's code, and may raise anything.
+            except WORKLOAD_FAULTS as error:
                 reason = str(error) if isinstance(error, PowerstudyError) else describe_exception(error)
                 reasons.setdefault(
                     reason, reason if len(names) == 1 else f"{name} was not predicted: {reason}"

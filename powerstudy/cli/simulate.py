@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from powerstudy.errors import PowerstudyError, describe_exception, require_new_file
+from powerstudy.errors import WORKLOAD_FAULTS, PowerstudyError, describe_exception, require_new_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -91,7 +91,7 @@ def _simulate_workloads(targets: list[str], gpu_name: str, out: Path | None, as_
             rows += [
                 {"case": case.name, **each.row(gpu, gpu.sm_clock_hz)} for each in profile_case(case, gpu)
             ]
-        except Exception as error:
+        except WORKLOAD_FAULTS as error:
             reasons[case.name] = describe_exception(error)
     if rows:
         table = table_of(rows)

@@ -16,7 +16,7 @@ import pandas as pd
 import psutil
 import triton
 
-from powerstudy.errors import PowerstudyError, describe_exception
+from powerstudy.errors import WORKLOAD_FAULTS, PowerstudyError, describe_exception
 from powerstudy.simulation.gpus import REVISION, SIMULATOR, SIMULATOR_REVISION, fitted_constants, gpu_of
 from powerstudy.simulation.launches import profile_case
 from powerstudy.simulation.processes import process_pool
@@ -178,8 +178,7 @@ def _profile(job: Job, gpu: Gpu) -> list[Profile] | str:
         if fingerprint(case.workload) != job.fingerprint:
             return "Its code has changed since it was measured. Collect it again."
         return profile_case(case, gpu, job.winners)
-    except Exception as error:
-        # A workload is its user's code, and may raise anything.
+    except WORKLOAD_FAULTS as error:
         return describe_exception(error)
 
 

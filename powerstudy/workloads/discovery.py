@@ -11,7 +11,13 @@ from functools import cache
 from pathlib import Path
 from types import ModuleType
 
-from powerstudy.errors import PowerstudyError, describe_exception, require_extra, suggest_nearest
+from powerstudy.errors import (
+    WORKLOAD_FAULTS,
+    PowerstudyError,
+    describe_exception,
+    require_extra,
+    suggest_nearest,
+)
 from powerstudy.workloads.definition import Case, Workload
 
 SUITE = "powerstudy.triton_kernels"
@@ -108,7 +114,7 @@ def _import_file(path: Path) -> ModuleType:
         sys.path.insert(0, str(path.parent))
     try:
         spec.loader.exec_module(module)
-    except (Exception, SystemExit) as error:
+    except WORKLOAD_FAULTS as error:
         del sys.modules[name]
         lines = [
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)

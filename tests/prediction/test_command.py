@@ -70,6 +70,13 @@ def test_a_failing_case_leaves_the_others_and_passes_no_budget(cli, study, workl
     assert "error: horner[label=a,turns=x] was not predicted: ValueError" in done.err
 
 
+def test_a_workload_that_exits_passes_no_budget(cli, study, tmp_path):
+    (tmp_path / "mine.py").write_text(WORKLOADS.format("label=['a']").replace('print("noise")', "exit(0)"))
+    done = cli("predict", tmp_path / "mine.py", "--gpu", study.path, "--max-power", 9999)
+    assert done.status == 2
+    assert "SystemExit" in done.err
+
+
 @pytest.mark.parametrize(
     ("text", "joules"), [("2", 2), ("20mJ", 0.02), (" 5 \u00b5J", 5e-6), ("1e-3j", 1e-3)]
 )

@@ -16,6 +16,10 @@ def copied(device, n):
     return copy(torch.randn(n).to(device), torch.empty(n, device=device))
 
 @powerstudy.workload
+def exits(device):
+    raise SystemExit(0)
+
+@powerstudy.workload
 def added(device):
     x = torch.randn(8).to(device)
     return lambda: x + x
@@ -56,6 +60,7 @@ def test_the_command_gives_what_it_can_and_fails_for_the_rest(cli, tmp_path):
     done = cli("simulate", tmp_path / "mine.py", "--json", "--out", tmp_path / "out.csv")
 
     assert done.status == 2
+    assert "exits: SystemExit" in done.err
     assert "error: added: The closure calls the torch operation add" in done.err
     assert [row["global_load_sectors"] for row in json.loads(done.out)] == [128, 2**17]
     assert pd.read_csv(tmp_path / "out.csv")["case"].tolist() == ["copied[n=1024]", "copied[n=1048576]"]

@@ -25,6 +25,10 @@ def chains(device):
     return chain(528, 200)
 
 @powerstudy.workload
+def exits(device):
+    raise SystemExit(0)
+
+@powerstudy.workload
 def library(device):
     x = torch.randn(8)
     return lambda: x @ x
@@ -56,10 +60,10 @@ def test_a_study_gets_fitted_constants_and_simulator_columns(cli, tmp_path):
 
     done = cli("simulate", folder, "--json", "--jobs", 2)
 
-    assert list(json.loads(done.out)["not_simulated"]) == ["library"]
+    assert list(json.loads(done.out)["not_simulated"]) == ["exits", "library"]
     study = load(folder)
     cases = study.cases.set_index("case")
-    assert cases["sim_time_s"].isna().to_dict() == {name: name == "library" for name in cases.index}
+    assert set(cases.index[cases["sim_time_s"].isna()]) == {"exits", "library"}
     assert cases.loc["library", "power_w"] == 300
     assert cases.loc["chains", "sim_opcode_ffma"] == pytest.approx(528 * 4 * 200 * 16)
     # The application's absurd time bends no constant, and its throttled clock reaches no metric.
