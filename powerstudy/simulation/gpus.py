@@ -17,7 +17,7 @@ from powerstudy.studies.study import find_folder
 # Keys in a study's `info`.
 SIMULATOR, SIMULATOR_REVISION = "simulator", "simulator_revision"
 # Raise it with a change that moves simulated values, and simulate the shipped studies again.
-REVISION = 3
+REVISION = 4
 
 _NEEDED = ("compute_capability", "sm_count", "l2_bytes", "sm_clock_hz", "memory_clock_hz")
 # From data sheets, for a name that no study has: the SXM board of the A100.

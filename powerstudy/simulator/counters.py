@@ -24,6 +24,7 @@ from powerstudy.simulator.tracing.coalescing import (
     REQUESTS,
     SECTOR_BYTES,
     SECTORS,
+    SECTORS_PER_BURST,
     SECTORS_PER_LINE,
 )
 from powerstudy.simulator.tracing.sampling import Sample
@@ -77,17 +78,18 @@ class Counts:
         )
         is_cached, asked = ~self._rows("shared"), self._tallies[:, SECTORS]
         # A copy past L1 moves its data once, on the side of shared memory. Here its lines are only looked up.
-        copies = np.array(
-            [bool(each.enabled) and not each.uses_l1 for _, each in self.program.accesses], bool
-        )
+        copies = np.array([bool(each.enabled) for _, each in self.program.accesses], bool)
+        allocates = np.array([each.uses_l1 for _, each in self.program.accesses], bool)
         widths = np.array([access.width for _, access in self.program.accesses])
-        lookups = np.where(copies, 1 / SECTORS_PER_LINE, 1)
+        lookups = np.where(copies & ~allocates, 1 / SECTORS_PER_LINE, 1)
+        # A copy through L1 is passed on to shared memory a burst at a time.
+        relays = (copies & allocates) / SECTORS_PER_BURST
         return Traffic(
             is_cached=is_cached,
             reads=is_cached & ~self._rows(None, "store"),
             writes=is_cached & ~self._rows(None, "load"),
             requests=requests,
-            passes=passes * lookups + (1 - requests) * self._idle_passes,
+            passes=passes * lookups + sectors * relays + (1 - requests) * self._idle_passes,
             sectors=sectors,
             l2_shares=l2_shares,
             waiting_shares=waiting_shares,
@@ -98,7 +100,7 @@ class Counts:
             named_bytes=np.where(
                 widths, self._tallies[:, LANES] * widths / np.maximum(asked, 1e-9), SECTOR_BYTES
             ),
-            total_passes=self._tallies[:, PASSES] * lookups,
+            total_passes=self._tallies[:, PASSES] * lookups + asked * relays,
             l2_sectors=asked * l2_shares,
             hottest_sector_updates=self._hottest_sector_updates(),
         )

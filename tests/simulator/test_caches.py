@@ -128,6 +128,25 @@ def test_l1_serves_what_every_block_reads_unless_it_is_bypassed(cache, times):
 
 
 @triton.jit
+def table_kernel(table, out, n):
+    total = tl.zeros((128,), tl.float32)
+    for start in tl.range(0, n, 128, loop_unroll_factor=1):
+        total += tl.load(table + start + tl.arange(0, 128))
+    tl.store(out + tl.program_id(0), tl.sum(total))
+
+
+@pytest.mark.parametrize(("table_kb", "fetches"), [(32, 1), (512, 4)])
+def test_an_sm_fetches_a_common_table_once_if_l1_holds_it_and_else_for_each_wave(table_kb, fetches):
+    # An SM holds 32 blocks of one warp.
+    blocks = 4 * 32 * 132
+    table, out = meta(table_kb * 256), meta(blocks)
+
+    row = only_row(lambda: table_kernel[(blocks,)](table, out, len(table), num_warps=1))
+
+    assert row["l2_to_l1_bytes"] == pytest.approx(132 * fetches * table.nbytes, rel=0.05)
+
+
+@triton.jit
 def shared_read_kernel(x, out, readers):
     tile = tl.load(x + tl.program_id(0) // readers * 4096 + tl.arange(0, 4096), cache_modifier=".cg")
     tl.store(out + tl.program_id(0), tl.sum(tile))

@@ -44,7 +44,8 @@ def test_many_chains_fill_the_schedulers_and_follow_the_clock():
 
 
 def test_one_block_more_than_sms_costs_a_second_round():
-    full, over = (only_row(chain(blocks, 500, warps=16, per_thread=2)) for blocks in (132, 133))
+    # With four chains one warp fills its scheduler, so it does not matter which ends last.
+    full, over = (only_row(chain(blocks, 500, warps=16, per_thread=4)) for blocks in (132, 133))
 
     assert over["time_s"] == pytest.approx(2 * full["time_s"] - HOPPER.constants["launch_s"], rel=0.05)
 
@@ -185,6 +186,25 @@ def test_blocks_that_read_the_same_data_all_wait_for_it():
 
     # With sixteen on an SM, none gets the data sooner than a block that is alone there.
     assert time_s(blocks=16 * 132) == pytest.approx(time_s(blocks=132), rel=0.15)
+
+
+@triton.jit
+def lookup_kernel(letters, out, n, BLOCK: tl.constexpr):
+    total = tl.zeros((BLOCK,), tl.float32)
+    for turn in tl.range(n, loop_unroll_factor=1):
+        total += tl.load(letters + turn)
+        tl.debug_barrier()
+    tl.store(out + tl.arange(0, BLOCK), total)
+
+
+def test_the_warps_of_a_block_miss_l1_in_the_same_turns():
+    def time_s(warps):
+        letters, out = meta(2048), meta(32 * warps)
+        row = only_row(lambda: lookup_kernel[(1,)](letters, out, 2048, 32 * warps, num_warps=warps))
+        return row["time_s"]
+
+    # One turn in eight starts a sector, however many warps meet at the barrier.
+    assert time_s(warps=4) == pytest.approx(time_s(warps=1), rel=0.2)
 
 
 def test_a_fit_recovers_the_constants_behind_the_times():

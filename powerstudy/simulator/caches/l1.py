@@ -51,17 +51,18 @@ def l1_misses(
         together = min(resident, blocks_per_sm)
         # The blocks that were not sampled take their part of the cache.
         capacity = lines * min(len(members) / together, 1)
-        replayed = _replay(
-            sectors,
-            turns,
-            allocates[rows],
-            hits[rows],
-            ends,
-            together,
-            capacity,
-            len(members) / blocks_per_sm,
+        missed, waits, follows, sharers = _replay(
+            sectors, turns, allocates[rows], hits[rows], ends, together, capacity
         )
-        parts = zip(*(np.split(each, ends[:-1]) for each in replayed), strict=True)
+        # What most blocks read, sampled or not, the SM fetches once if it fits, and else once for each wave.
+        # Each reader takes a part, since the traces stand for unequal numbers of blocks.
+        in_common = np.unique(sectors[sharers > max(min(len(members), together) // 2, 1)])
+        if len(np.unique(in_common // SECTORS_PER_LINE)) <= lines:
+            most = sharers > max(len(members) // 2, 1)
+            missed[most] = min(len(members) / blocks_per_sm, 1) / sharers[most]
+        else:
+            missed[(sharers > 0) & np.isin(sectors, in_common)] = 1 / together
+        parts = zip(*(np.split(each, ends[:-1]) for each in (missed, waits, follows)), strict=True)
         by_trace |= dict(zip(members.tolist(), parts, strict=True))
     return L1Misses(*map(list, zip(*(by_trace[position] for position in range(len(traces))), strict=True)))
 
@@ -75,9 +76,11 @@ def _replay(
     ends: Array,
     together: int,
     capacity: float,
-    sampled_share: float,
-) -> tuple[Array, Array, Array]:
-    """A line stays until `capacity` others have come in after its last use, however few sectors it holds."""
+) -> tuple[Array, Array, Array, Array]:
+    """A line stays until `capacity` others have come in after its last use, however few sectors it holds.
+
+    The last result has, for a block's first load of what one load brought, the number of blocks that read it.
+    """
     missed, waits = np.ones(len(sectors), np.float32), np.ones(len(sectors), np.bool_)
     follows = np.zeros(len(sectors), np.bool_)
     size = 1 << int(np.log2(2 * np.count_nonzero(np.diff(sectors // SECTORS_PER_LINE)) + 4) + 1)
@@ -86,6 +89,7 @@ def _replay(
     # For each of its sectors: the request that brought it, the blocks that used it, and the last of them.
     bringers = np.empty((size, SECTORS_PER_LINE), I32)
     users, last_users = np.empty(len(sectors), I32), np.empty(len(sectors), I32)
+    sources = np.full(len(sectors), -1, I32)
     cursors, arrivals, lost = np.concatenate((np.zeros(1, I64), ends[:-1])), 0, 1.0
     for first in range(0, len(ends), together):
         running, wave_start = True, cursors[first]
@@ -110,16 +114,15 @@ def _replay(
                     stamps[slot], bringer = arrivals, bringers[slot, place]
                     if bringer < 0:
                         bringers[slot, place], users[request], last_users[request] = request, 1, block
+                        sources[request] = request if hits[request] else -1
                         if hits[request] and sectors[request] >= FIRST_SPILL_SECTOR:
                             missed[request] = lost
                     elif hits[request]:
-                        users[bringer] += last_users[bringer] != block
+                        if last_users[bringer] != block:
+                            users[bringer], sources[request] = users[bringer] + 1, sources[bringer]
                         last_users[bringer], missed[request] = block, 0
                         # The block's other warps come while the sector is still on its way.
                         in_step = turns[request] == turns[bringer]
                         waits[request] = in_step and users[bringer] == 1
                         follows[request] = in_step and users[bringer] > 1 and bringer >= wave_start
-                        # What most blocks read, the SM fetches once for all its blocks, sampled or not.
-                        if users[bringer] > max(len(ends) // 2, 1) and hits[bringer]:
-                            missed[bringer] = min(sampled_share, 1)
-    return missed, waits, follows
+    return missed, waits, follows, np.where(sources < 0, 0, users[sources])

@@ -55,7 +55,8 @@ FMA, FP32, LSU, TENSOR = (UNITS.index(name) for name in ("fma", "fp32", "lsu", "
     ARRIVE,
     AWAIT_PHASE,
     FENCE,
-) = range(16)
+    BLOCK_FENCE,
+) = range(17)
 # wgmma counts its groups on a scoreboard of its own.
 GROUP_SCOREBOARD = 6
 
@@ -146,8 +147,8 @@ def _kind(operation: Operation) -> int:
         return _KIND_OF_OPCODE[operation.instruction.opcode]
     if operation.has_phase:
         return AWAIT_PHASE if operation.polls else ARRIVE
-    if mnemonic.startswith("MEMBAR") and not mnemonic.endswith("CTA"):
-        return FENCE
+    if mnemonic.startswith("MEMBAR"):
+        return BLOCK_FENCE if mnemonic.endswith("CTA") else FENCE
     if not operation.accesses:
         return PLAIN
     (access,) = operation.accesses

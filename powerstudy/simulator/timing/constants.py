@@ -31,6 +31,8 @@ _COMMON = {
     # A barrier's latency, and the time that the SM's one barrier unit takes for each warp.
     "barrier_cycles": 4.6,
     "barrier_warp_cycles": 2.0,
+    # A fence within the block, once the warp's earlier accesses have passed L1.
+    "block_fence_cycles": 60.0,
     "xu_latency_cycles": 17.0,
     "fp64_latency_cycles": 10.0,
     "control_latency_cycles": 25.0,
@@ -41,8 +43,8 @@ _COMMON = {
     # Beyond L2's.
     "dram_latency_cycles": 350.0,
     # What other SMs' requests add to that, at full load.
-    "dram_queueing_cycles": 330.0,
-    "atomic_latency_cycles": 30.0,
+    "dram_queueing_cycles": 450.0,
+    "atomic_latency_cycles": 70.0,
     "tma_latency_cycles": 170.0,
     # The mean of the random part of a miss's latency, as a share of the fixed part.
     "latency_spread": 0.15,
@@ -62,7 +64,7 @@ _COMMON = {
     "l2_crossing_share": 0.6,
     "same_address_atomic_cycles": 1.4,
     # SMs start in step and drift apart as a random walk, with this variance for each cycle. For as long as
-    # they are apart, one may leave its share of the bandwidth to others, and get it back.
+    # they are apart, one may leave its share of DRAM to others, and get it back.
     "drift_cycles": 40.0,
     # How far stores may run ahead of L2 and DRAM.
     "store_queue_cycles": 500.0,

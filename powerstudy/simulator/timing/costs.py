@@ -70,7 +70,8 @@ def costs_of(traffic: Traffic, per_sector: PerSector, constants: Mapping[str, fl
     own[..., path.LINK_CYCLES] = sectors * per_sector.link
     own[..., path.L2_CYCLES] = sectors * per_sector.l2 / share
     own[..., path.DRAM_CYCLES] = sectors * per_sector.dram / np.maximum(missing, 1e-9) / share
-    return costs
+    # Another CPU's last bits would reorder the schedule.
+    return costs.astype(np.float32).astype(np.float64)
 
 
 def _any_of(count: Array, chance: Array) -> Array:

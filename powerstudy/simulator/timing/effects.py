@@ -33,6 +33,8 @@ def perform(sm: Sm, warp: Any, now: float, pipe_free: float) -> None:
         done, cause = max(done, warp.copied), GLOBAL
     elif kind == op.FENCE:
         warp.stalled = max(warp.written, now + c.l2_latency_cycles)
+    elif kind == op.BLOCK_FENCE:
+        warp.stalled = max(warp.stalled, sm.scalars[0].l1) + c.block_fence_cycles
     elif kind == op.ARRIVE:
         _contribute(sm, warp, now, done)
     elif kind == op.AWAIT_PHASE:
@@ -57,7 +59,7 @@ def _access(sm: Sm, warp: Any, now: float) -> tuple[float, float]:
     if kind == op.COPY:
         # Its first access is the one of shared memory.
         through_l1(sm, now, costs[row, L1_CYCLES])
-    done = access_global(sm, now, kind, costs[row + (kind == op.COPY)])
+    done = access_global(sm, warp, now, kind, row + (kind == op.COPY))
     if costs[row, SHARED_MISS_SHARE] > 0:
         done = max(done, behind_leader(sm, warp, now, row, costs[row, SHARED_MISS_SHARE]))
     read = now + 4 if kind in (op.BULK_LOAD, op.BULK_STORE) else sm.scalars[0].l1 + 2

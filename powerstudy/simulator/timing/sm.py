@@ -26,7 +26,7 @@ from powerstudy.simulator.timing.state import (
 from powerstudy.simulator.timing.warps import advance, begin, wake
 
 # What may queue at L1 (in cycles) and at a tensor core (in wgmma) before a warp must wait to add more.
-_L1_QUEUE_CYCLES, _TENSOR_QUEUE = 64.0, 3.0
+_L1_QUEUE_CYCLES, _TENSOR_QUEUE = 200.0, 3.0
 
 
 @numba.njit(cache=True, **OPTIONS)
@@ -147,7 +147,7 @@ def _start_block(sm: Sm, number: int, now: float) -> None:
     totals, c, slot, per_block = sm.scalars[0], sm.constants[0], sm.slots[number], sm.costs.shape[1]
     if totals.begun == len(sm.blocks):
         return
-    slot.alive, slot.started = per_block, max(totals.launcher, slot.retired)
+    slot.ordinal, slot.alive, slot.started = totals.begun, per_block, max(totals.launcher, slot.retired)
     sm.block_starts[totals.begun, 0], sm.block_starts[totals.begun, 1] = now, totals.issued
     totals.launcher = slot.started + max(c.block_interval_cycles, per_block * c.warp_interval_cycles)
     for phase in range(sm.missing.shape[1]):

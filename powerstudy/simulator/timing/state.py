@@ -40,6 +40,8 @@ _WARP = np.dtype(
 )
 _SLOT = np.dtype(
     [
+        # How many blocks the SM had started before this one.
+        ("ordinal", "i8"),
         ("alive", "i8"),
         ("started", "f8"),
         ("retired", "f8"),
