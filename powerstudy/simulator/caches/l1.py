@@ -88,8 +88,8 @@ def _replay(
     holders, stamps = np.full(size, -1, I32), np.empty(size, I32)
     # For each of its sectors: the request that brought it, the blocks that used it, and the last of them.
     bringers = np.empty((size, SECTORS_PER_LINE), I32)
-    users, last_users = np.empty(len(sectors), I32), np.empty(len(sectors), I32)
-    sources = np.full(len(sectors), -1, I32)
+    # To spare memory, a later block's first request has `~bringer` in `users` until the count is known.
+    users, last_users = np.zeros(len(sectors), I32), np.empty(len(sectors), I32)
     cursors, arrivals, lost = np.concatenate((np.zeros(1, I64), ends[:-1])), 0, 1.0
     for first in range(0, len(ends), together):
         running, wave_start = True, cursors[first]
@@ -114,15 +114,17 @@ def _replay(
                     stamps[slot], bringer = arrivals, bringers[slot, place]
                     if bringer < 0:
                         bringers[slot, place], users[request], last_users[request] = request, 1, block
-                        sources[request] = request if hits[request] else -1
                         if hits[request] and sectors[request] >= FIRST_SPILL_SECTOR:
                             missed[request] = lost
                     elif hits[request]:
                         if last_users[bringer] != block:
-                            users[bringer], sources[request] = users[bringer] + 1, sources[bringer]
+                            users[bringer], users[request] = users[bringer] + 1, ~bringer
                         last_users[bringer], missed[request] = block, 0
                         # The block's other warps come while the sector is still on its way.
                         in_step = turns[request] == turns[bringer]
                         waits[request] = in_step and users[bringer] == 1
                         follows[request] = in_step and users[bringer] > 1 and bringer >= wave_start
-    return missed, waits, follows, np.where(sources < 0, 0, users[sources])
+    for request, count in enumerate(users):
+        source = ~count if count < 0 else request
+        users[request] = users[source] * hits[source]
+    return missed, waits, follows, users
