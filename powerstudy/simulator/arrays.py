@@ -15,6 +15,9 @@ U8, U16, U32, U64 = np.uint8, np.uint16, np.uint32, np.uint64
 I32, I64 = np.int32, np.int64
 F16, F32, F64 = np.float16, np.float32, np.float64
 
+# Its multiples spread evenly between whole numbers, so a few draws already have the right mean.
+GOLDEN_STEP = 0.6180339887498949
+
 
 def uniform(value: int) -> Array:
     return np.full((1, 1), value & 0xFFFFFFFF, U32)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from powerstudy.simulator.arrays import I64, U16, Array
+from powerstudy.simulator.arrays import GOLDEN_STEP, I64, U16, Array
 from powerstudy.simulator.caches.placement import FOLLOWS, SCATTERS, SPILLS, STAYS
 from powerstudy.simulator.caches.streams import Moves, Requests, Streams
 from powerstudy.simulator.memory import GAP_BYTES
@@ -76,7 +76,7 @@ def _spread(
         # Neighbours have the same template, but their draws must not be neighbours.
         trace, lender = (
             moves.templates[like],
-            moves.lenders[int(block * 0.6180339887498949 % 1 * len(moves.lenders))],
+            moves.lenders[int(block * GOLDEN_STEP % 1 * len(moves.lenders))],
         )
         lender += len(moves.trace_blocks)
         own, lent = (

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from powerstudy.simulator.arrays import GOLDEN_STEP
 from powerstudy.simulator.timing.code import ATOMIC, BULK_LOAD, BULK_STORE, LOAD, STORE
 from powerstudy.simulator.timing.state import Sm, compiled
 
@@ -12,8 +13,8 @@ L1_CYCLES, L2_SHARE, LINK_CYCLES, L2_CYCLES, DRAM_SHARE, DRAM_CYCLES, SHARED_MIS
 COSTS = 7
 
 _LOAD_WINDOW_CYCLES = 2000.0
-# Multiples of these, and their sums, spread evenly between whole numbers. So a few draws have the right mean.
-_GOLDEN_STEP, _PLASTIC_STEP, _SILVER_STEP = 0.6180339887498949, 0.7548776662466927, 0.4142135623730951
+# Like `GOLDEN_STEP`, and unrelated to it, so that sums of their multiples spread evenly too.
+_PLASTIC_STEP, _SILVER_STEP = 0.7548776662466927, 0.4142135623730951
 
 
 @compiled
@@ -44,9 +45,9 @@ def access_global(sm: Sm, warp: Any, now: float, kind: int, row: int) -> float:
     start = through_l1(sm, now, cost[L1_CYCLES] + transfer * (kind == STORE))
     if kind in (BULK_LOAD, BULK_STORE):
         start = now + c.tma_latency_cycles
-    draw = queues.draw = (queues.draw + _GOLDEN_STEP) % 1.0
+    draw = queues.draw = (queues.draw + GOLDEN_STEP) % 1.0
     # A block's warps reach new data in the same turn. Drawn apart, each would hold up the others' barrier.
-    turn = 0.5 + (warp.event - sm.paths.starts[warp.trace]) * _GOLDEN_STEP
+    turn = 0.5 + (warp.event - sm.paths.starts[warp.trace]) * GOLDEN_STEP
     turn += sm.slots[warp.slot].ordinal * _PLASTIC_STEP
     if (turn + row * _SILVER_STEP) % 1.0 >= cost[L2_SHARE]:
         return float(start + c.l1_latency_cycles * (cost[L1_CYCLES] > 0))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from powerstudy.simulator.arrays import I64, Array
+from powerstudy.simulator.arrays import GOLDEN_STEP, I64, Array
 from powerstudy.simulator.tracing.sampling import Sample
 
 # With more blocks than this an SM's are a fair draw from the grid, and the rest are like them.
@@ -33,7 +33,7 @@ def schedule(sample: Sample, lengths: Array, block_count: int, sm_count: int, re
         blocks = sample.templates[owners == busiest]
         instructions, per_sm = float(lengths[blocks].sum()), len(blocks)
     else:
-        spread = np.arange(min(per_sm, _MOST_LISTED)) * 0.6180339887498949 % 1
+        spread = np.arange(min(per_sm, _MOST_LISTED)) * GOLDEN_STEP % 1
         blocks = np.searchsorted(sample.weights.cumsum(), spread * sample.weights.sum())
         instructions = total * per_sm / block_count
     return Schedule(
