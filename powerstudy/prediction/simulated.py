@@ -35,7 +35,8 @@ def predict_simulated(
     explained = fit.explain(rates)
     kernels = [each.kernel for each in profiles]
     times_s = np.array([row["time_s"] for row in rows])
-    free_hz = np.array([row["sm_elapsed_cycles"] / row["time_s"] for row in rows]) / gpu.sm_count
+    # In whole hertz, or launches at one clock would differ in the last bit.
+    free_hz = np.round([row["sm_elapsed_cycles"] / row["time_s"] / gpu.sm_count for row in rows])
     counted = np.array(calls or [1] * len(rows))
     in_turn = fit.in_turn(explained, rates, counted)
     launches = {
